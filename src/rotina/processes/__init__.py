@@ -1,0 +1,1 @@
+"""Starting programs so that nothing they start can outlive them."""
