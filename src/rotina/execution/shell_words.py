@@ -1,0 +1,37 @@
+"""Reads a shell line just far enough for rules to be applied to it. Nothing here runs or expands anything."""
+
+import re
+from collections.abc import Iterator
+
+# What no shell expands or acts on: bare characters, single quotes, and double quotes without $, ` or \.
+_PLAIN_WORD = r"""(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++"""
+_PLAIN_TOKEN = rf"[ \t]++|(?P<joint>&&|\|\||[;|\n])|(?P<harmless>2>&1(?![^ \t;|\n]))|(?P<word>{_PLAIN_WORD})"
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+
+
+def plain_commands(line: str) -> list[list[str]] | None:
+    """The words of each command, or None unless the shell would run exactly these and do nothing else."""
+    commands: list[list[str]] = [[]]
+    position = 0
+    pattern = re.compile(_PLAIN_TOKEN)
+    while position < len(line):
+        token = pattern.match(line, position)
+        if token is None:
+            return None
+        if token["joint"]:
+            commands.append([])
+        elif token["word"]:
+            if token["word"].startswith("="):  # zsh expands it to a program's path
+                return None
+            commands[-1].append(re.sub(_QUOTED, r"\1\2", token["word"]))
+        position = token.end()
+    return [words for words in commands if words]
+
+
+def possible_commands(line: str) -> Iterator[list[str]]:
+    """The words of whatever might run, at any depth of quoting or substitution. Errs towards too much."""
+    bare = re.sub(r"""\\\n|\$?['"]|\\""", "", line)
+    bare = re.sub(r"\$\{?IFS\}?", " ", bare)
+    bare = re.sub(r"(?:(?<!\S)\d++|&)?[<>]++&?[ \t]*+[^\s;&|()`<>]*+", " ", bare)  # redirections
+    for part in re.split(r"[;&|\n()`]", bare):
+        yield re.findall(r"[^\s{}]+", part)

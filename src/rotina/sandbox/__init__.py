@@ -1,0 +1,5 @@
+"""Puts a command inside the operating system's sandbox."""
+
+from rotina.sandbox.wrapping import Wrapped, require, wrap
+
+__all__ = ["Wrapped", "require", "wrap"]
