@@ -1,0 +1,16 @@
+"""Text to rule, rule to instants, rule to words. Pure: the time is always passed in."""
+
+from rotina.schedules.occurrences import Span, next_after, shortest_gap, span, upcoming
+from rotina.schedules.text import as_text, parse, parse_end, parse_instant
+
+__all__ = [
+    "Span",
+    "as_text",
+    "next_after",
+    "parse",
+    "parse_end",
+    "parse_instant",
+    "shortest_gap",
+    "span",
+    "upcoming",
+]
