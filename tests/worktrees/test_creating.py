@@ -95,7 +95,7 @@ def test_a_project_that_can_have_no_worktree_is_named_with_the_way_out(bench, sc
 
 def test_a_submodule_is_a_project_but_a_repository_laid_over_a_subfolder_is_not(bench):
     make_repository(bench.project / "lib")
-    shell(bench.project, "git add lib; git submodule -q add ./lib lib; git submodule -q absorbgitdirs")
+    shell(bench.project, "git submodule -q add ./lib lib; git submodule -q absorbgitdirs")
     bench.start(project=bench.project / "lib")
     bench.work("echo two > notes.txt; git commit -qam Work")
     assert bench.changes().describe() == "1 commit"
