@@ -1,0 +1,1 @@
+"""Requests between projects: the files that carry them, and the protocol that those files follow."""
