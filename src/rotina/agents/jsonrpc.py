@@ -46,16 +46,17 @@ class Peer:
         self._lines = lines
         self._name = name
         self._ids = count(1)
+        self._answers: dict[int | str | None, _Envelope] = {}
 
     def notify(self, method: str, params: Message) -> None:
         self._send(method=method, params=params)
 
     def call(self, method: str, params: Message, result: type[T]) -> T:
-        """Raises `RemoteError` if the other side refuses. A handler must not call."""
+        """Raises `RemoteError` if the other side refuses. A handler may call too."""
         asked = next(self._ids)
         self._send(id=asked, method=method, params=params)
-        while (answer := self._serve()) is None or answer.id != asked:
-            pass
+        self.serve_until(lambda: asked in self._answers)
+        answer = self._answers.pop(asked)
         if answer.error:
             raise RemoteError(self._name, method, answer.error)
         return self.read(answer.result, result)
@@ -73,19 +74,18 @@ class Peer:
                 "agent", f"{self._name} sent a message that Rotina cannot read: {error}. Try updating both."
             ) from None
 
-    def _serve(self) -> _Envelope | None:
-        """Take one message. An answer is returned; anything else goes to the handler."""
+    def _serve(self) -> None:
         message = self.read(self._lines.receive(), _Envelope)
         if message.method is None:
-            return message
+            self._answers[message.id] = message
+            return
         result = self.handler(message.method, message.params or {})
         if message.id is None:
-            return None
+            return
         if result is None:
             self._send(id=message.id, error=Fault(_NO_SUCH_METHOD, f"Rotina has no {message.method}."))
         else:
             self._send(id=message.id, result=result)
-        return None
 
     def _send(self, **fields: object) -> None:
         self._lines.send({"jsonrpc": "2.0", **fields})
