@@ -50,7 +50,7 @@ def read_rrule(text: str, zone: str, now: int) -> Schedule:
         gone = span(Schedule(rule, zone, now, ""), EARLIEST, now).count - 1
         rule = replace(rule, count=count + gone)
         parts["COUNT"] = str(rule.count)
-    if not (written_start or rule.stride or count):
+    if not (rule.stride or count) and instant_at(start, zone) <= now:
         rule = replace(rule, start=None)
     rule = replace(
         rule, source=f"DTSTART:{start:%Y%m%dT%H%M%S} RRULE:" + ";".join(map("=".join, parts.items()))

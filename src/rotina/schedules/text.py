@@ -1,6 +1,8 @@
 """Schedules to and from the text that people type. Each notation's reader is loaded only when it is met."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from zoneinfo import ZoneInfo
 
 from rotina.model.errors import InvalidError
@@ -16,7 +18,7 @@ MAX_LENGTH = 2000
 def parse(text: str, zone: str, now: int) -> Schedule:
     """A phrase, an ISO instant, a cron line or an RRULE, as a schedule that occurs after `now`."""
     text = _tidy(text)
-    with _Reading(text, "a schedule"):
+    with _reading(text, "a schedule"):
         schedule = _read(text, zone, now)
         if next_after(schedule, now) is None:
             raise InvalidError(_why_never(schedule, now))
@@ -28,7 +30,7 @@ def parse_end(text: str, zone: str, now: int) -> int:
     from rotina.schedules.phrases.meaning import read_end
 
     text = _tidy(text)
-    with _Reading(text, "an end"):
+    with _reading(text, "an end"):
         end = read_iso(text, zone)
         end = read_end(text, zone, now) if end is None else end
         if end <= now:
@@ -39,7 +41,7 @@ def parse_end(text: str, zone: str, now: int) -> int:
 def parse_instant(text: str, zone: str) -> int:
     """An ISO 8601 date or time, in `zone` unless it has an offset."""
     text = _tidy(text)
-    with _Reading(text, "an instant"):
+    with _reading(text, "an instant"):
         instant = read_iso(f"{text} 00:00" if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text, zone)
         if instant is None:
             raise InvalidError("it is not ISO 8601. Write it as 2027-03-01 or 2027-03-01T09:00-03:00.")
@@ -62,20 +64,16 @@ def as_text(schedule: Schedule) -> str:
             return rule.source or calendar_phrase(rule)
 
 
-class _Reading:
+@contextmanager
+def _reading(text: str, purpose: str) -> Iterator[None]:
     """Readers raise only the cause and the next step. This puts the value in front."""
-
-    def __init__(self, text: str, purpose: str) -> None:
-        self.opening = f"Cannot use {text[:120] + '…' * (len(text) > 120)!r} as {purpose}"
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, InvalidError):
-            raise InvalidError(f"{self.opening}: {error}") from None
-        if isinstance(error, OverflowError):
-            raise InvalidError(f"{self.opening}: it is beyond the calendar. Check the year.") from None
+    opening = f"Cannot use {text[:120] + '…' * (len(text) > 120)!r} as {purpose}"
+    try:
+        yield
+    except InvalidError as error:
+        raise InvalidError(f"{opening}: {error}") from None
+    except OverflowError:
+        raise InvalidError(f"{opening}: it is beyond the calendar. Check the year.") from None
 
 
 def _tidy(text: str) -> str:
@@ -107,7 +105,9 @@ def _read(text: str, zone: str, now: int) -> Schedule:
 
 def _looks_like_cron(text: str) -> bool:
     fields = text.split()
-    numeric = len(fields) >= 5 and not "".join(fields[:3]).strip("0123456789,-/LWlw?")
+    numeric = len(fields) >= 4 and all(
+        not field.strip("0123456789,-/LWlw?") and field[-1] not in ",-" for field in fields[:3]
+    )
     return "*" in text or numeric or (text.startswith("@") and text[1:2].isalpha())
 
 

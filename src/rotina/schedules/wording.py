@@ -32,7 +32,7 @@ def describe(rule: Rule, zone: str) -> str:
 
 def calendar_phrase(rule: Calendar) -> str:
     days = _days(rule)
-    pace = _pace(rule, overnight=not days)
+    pace = _pace(rule, every_day=not days)
     if pace is None:
         phrase = f"{days or 'daily'} at {_clock_times(rule.times)}"
     elif not days:
@@ -41,11 +41,11 @@ def calendar_phrase(rule: Calendar) -> str:
         phrase = f"{days}, {pace}"
     else:
         phrase = f"{pace} on {days}"
-    return (
-        phrase
-        if rule.start is None
-        else f"{phrase}, starting {_moment(rule.start).removesuffix(' at 00:00')}"
-    )
+    return phrase if rule.start is None else phrase + starting(rule.start)
+
+
+def starting(wall: datetime) -> str:
+    return f", starting {_moment(wall).removesuffix(' at 00:00')}"
 
 
 def _every(length: int) -> str:
@@ -89,7 +89,7 @@ def _hours(hours: Sequence[int]) -> str:
     return _listed(f"from {run[0]:02}:00 to {run[-1]:02}:59" for run in runs)
 
 
-def _pace(rule: Calendar, overnight: bool) -> str | None:
+def _pace(rule: Calendar, every_day: bool) -> str | None:
     """The times of day as a rhythm, or None if they read better as a list."""
     group = rule.times[0]
     if rule.stride and rule.stride.unit in MINUTES_IN:
@@ -101,15 +101,15 @@ def _pace(rule: Calendar, overnight: bool) -> str | None:
     step = min(set(steps), key=lambda step: (-steps.count(step), step))
     marks = sorted({time % 60 for time in times})
     if len(set(steps)) == 1 and step != 60 and times[0] == 0:
-        return f"{_every(step * MINUTE)} on the clock"
+        return _every(step * MINUTE) + " on the clock" * every_day  # or it would read as elapsed time
     if not group.hours:
         return f"hourly at {_marks(marks)}"
     if step <= 60 and not (rule.steady or rule.source):
         return None  # read back as a rhythm, these times would run twice in a repeated hour
-    if window := _window(times, [step] * len(times), steps, overnight):
+    if window := _window(times, [step] * len(times), steps, every_day):
         return f"{_every(step * MINUTE)} {window}"
     to_next_mark = [min((mark - time - 1) % 60 + 1 for mark in marks) for time in times]
-    if (rule.steady or rule.source) and (window := _window(times, to_next_mark, steps, overnight)):
+    if (rule.steady or rule.source) and (window := _window(times, to_next_mark, steps, every_day)):
         return f"hourly at {_marks(marks)} {window}"
     if rule.source and len(times) > 2 * _FEWEST_IN_A_RHYTHM:
         return f"{f'hourly at {_marks(marks)}' if group.minutes else 'every minute'} {_hours(group.hours)}"
@@ -162,6 +162,9 @@ def _days_of_month(days: Days) -> str:
 def _weekdays(weekdays: tuple[tuple[int, int], ...]) -> str:
     if weekdays in (WORKWEEK, WEEKEND):
         return "weekdays" if weekdays == WORKWEEK else "weekends"
+    first, last = weekdays[0][0], weekdays[-1][0]
+    if last - first > 2 and weekdays == tuple((weekday, 0) for weekday in range(first, last + 1)):
+        return f"{WEEKDAYS[first]} to {WEEKDAYS[last]}"
     return _listed(
         f"the {_place(place)} {WEEKDAYS[weekday]}" if place else f"{WEEKDAYS[weekday]}s"
         for weekday, place in weekdays
@@ -187,6 +190,6 @@ def _ordinal(number: int) -> str:
 
 def _short_months(days: Days) -> str:
     lengths = [28 if month == 2 else 30 if month in (4, 6, 9, 11) else 31 for month in days.months or (2,)]
-    if max(days.month_days, default=0) <= min(lengths) or days.either or days.positions:
+    if max(days.month_days, default=0) <= min(lengths) or days.weekdays:
         return ""
     return " (the last day in a shorter month)" if days.clamp else " (not in a month that lacks the day)"

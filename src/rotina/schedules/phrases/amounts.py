@@ -8,6 +8,7 @@ from rotina.schedules.phrases.tokens import Tokens
 
 LENGTHS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 UNITS = (*LENGTHS, "month", "year")
+SHORT_UNITS = ("second", "minute", "hour")
 
 
 class Amount(Struct, frozen=True):
@@ -64,6 +65,8 @@ def _count(tokens: Tokens) -> float | None:
     if len(decimals) == 3:
         raise InvalidError(f"{tokens.peek()} may be thousands or a fraction. Write it without the point.")
     count = float(tokens.advance())
+    if not decimals and tokens.take(", 5"):  # a decimal comma
+        return count + 0.5
     return count + 0.5 if tokens.take("and a half") else count
 
 
@@ -76,11 +79,11 @@ def _smaller_part(tokens: Tokens, larger: str) -> tuple[float, str] | None:
     ):
         minutes = tokens.number()
         return (minutes, "minute") if minutes is not None and minutes < 60 else None
-    tokens.take("and", ",")
+    spelled_out = larger in ("day", "week") and len(tokens.spelling(-1)) > 1
+    joined = tokens.take("and", ",") == "and"
     part = _part(tokens)
-    # In "every 2 days 9h" the hours are a time of day.
-    if part is None or (
-        larger not in ("hour", "minute") and tokens.spelling(-1) == "h" and tokens.spelling(-3) != "d"
-    ):
+    if part is None or UNITS.index(part[1]) >= UNITS.index(larger):
         return None
-    return part if UNITS.index(part[1]) < UNITS.index(larger) else None
+    if spelled_out and not joined and tokens.spelling(-1) == "h":
+        raise InvalidError(f"{part[0]:g}h may be a time of day or more hours. Put 'at' or 'and' before it.")
+    return part

@@ -11,7 +11,7 @@ from rotina.model.schedule import Calendar, Days, Schedule, Stride, Unit
 from rotina.schedules.clock_changes import instant_at, wall_time
 from rotina.schedules.days import MINUTES_A_DAY, grouped
 from rotina.schedules.occurrences import next_after
-from rotina.schedules.phrases.amounts import UNITS, Amount
+from rotina.schedules.phrases.amounts import Amount
 from rotina.schedules.phrases.clauses import Said
 from rotina.schedules.phrases.clock import Time, check_halves
 from rotina.schedules.phrases.moments import days_picked
@@ -25,15 +25,14 @@ def calendar(said: Said, zone: str, now: int, start: int | None) -> Calendar:
             "a repeating rule (write 'starting tomorrow' for its start)", *said.clauses() - refused
         )
     every = said.every
-    paced = every is not None and every.unit in UNITS[:3]
-    days = _days(said, None if paced else every)
-    step = every.length if every and paced else None
+    days = _days(said, every)
+    step = said.pace.length if said.pace else None
     times = _listed_times(said, days) if step is None else _paced_times(said, step, days)
     groups = grouped(times)
     rule = Calendar(groups, days, steady=(step is not None and step <= HOUR) or not groups[0].hours)
     if start is not None:
         rule = replace(rule, start=wall_time(start, zone))
-    if every is None or paced or every.count == 1:
+    if every is None or every.count == 1:
         return rule
     # The count of days, weeks or months begins at the first time that fits.
     first = next_after(Schedule(rule, zone, now, ""), now if start is None else start - 1)
@@ -65,14 +64,11 @@ def _days(said: Said, every: Amount | None) -> Days:
         or (said.months and days.months)
     ):
         raise InvalidError("it picks its days in two ways that do not combine. Keep one, or write an RRULE.")
+    if days.months and not (unit or said.recurs):
+        raise InvalidError("it may mean one day or every year. Add 'yearly', or use 'starting' with --until.")
     days = replace(days, months=days.months or said.months)
     if unit == "year" and not days.months:
         raise InvalidError("it does not say in which month. Add that, as in 'on March 1'.")
-    if said.dates.nth_weekdays and not (unit or said.dates.monthly or days.months):
-        raise InvalidError(
-            "it may count weeks or places in the month. "
-            "Add 'of the month', or write 'every 2 weeks on monday'."
-        )
     # "February 29" waits for a leap year, while "monthly on 31" means the end of each month.
     return replace(days, clamp=len(days.months) != 1 and max(days.month_days, default=0) > _SHORTEST_MONTH)
 
@@ -99,17 +95,16 @@ def _minute(time: Time, day_part: str, days: Days) -> int:
 
 
 def _paced_times(said: Said, step: int, days: Days) -> list[int]:
-    if said.day_part or (said.times and (step != HOUR or any(time.marked for time in said.times))):
+    if step == HOUR and said.times and not said.times[0].marked:
+        raise InvalidError(f"it may mean an hour or a minute. Write 'hourly at :{said.times[0].hour:02}'.")
+    if said.times or said.day_part:
         raise InvalidError(
-            "a time of day does not go with so short an interval. "
+            "a time of day does not go with an interval in hours or minutes. "
             "Write 'from 9 to 17', 'at :15' or 'starting at 9'."
         )
-    if said.times:
-        raise InvalidError(f"it may mean an hour or a minute. Write 'hourly at :{said.times[0].hour:02}'.")
     if step % MINUTE or step >= DAY or (said.marks and step % HOUR):
         raise InvalidError(
-            "days, hours and minute marks need an interval of whole minutes (for marks, whole hours) under a day. "
-            ""
+            "within a day, an interval is whole minutes under 24 hours, and whole hours to take a mark. "
             "Change the interval, or give it alone."
         )
     first, last = _window(said.window, days) if said.window else (0, MINUTES_A_DAY - 1)
@@ -128,14 +123,9 @@ def _paced_times(said: Said, step: int, days: Days) -> list[int]:
 def _window(window: tuple[Time, ...], days: Days) -> tuple[int, int]:
     """Its first and last minute, the last counted past midnight if it runs overnight."""
     check_halves(list(window))
-    closing = window[1]
     first, last = (_minute(time, "", Days()) for time in window)
     if last > first:
         return first, last
-    if not (closing.part or closing.exact) and first < last + MINUTES_A_DAY // 2:
-        raise InvalidError(
-            f"it is not clear whether {closing.hour} is am or pm. Say which, or use the 24-hour clock."
-        )
     if days == Days():
         return first, last + MINUTES_A_DAY - (first == last)
     if last == 0:

@@ -4,18 +4,18 @@ from msgspec import Struct
 
 from rotina.model.errors import InvalidError
 from rotina.schedules.phrases import clock, dates
-from rotina.schedules.phrases.amounts import UNITS, Amount, amount
+from rotina.schedules.phrases.amounts import SHORT_UNITS, UNITS, Amount, amount
 from rotina.schedules.phrases.clock import Time
 from rotina.schedules.phrases.dates import Dates, Weekdays
 from rotina.schedules.phrases.tokens import EXAMPLES, Tokens
-from rotina.schedules.phrases.vocabulary import WEEKDAYS
+from rotina.schedules.phrases.vocabulary import MONTHS, WEEKDAYS
 
-_DAILY = Amount(1, "day", implied=True)
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1, "overmorrow": 2}
 
 
 class Said(Struct):
-    every: Amount | None = None
+    every: Amount | None = None  # days or longer
+    pace: Amount | None = None  # hours or shorter
     recurs: bool | None = None  # "every monday"; False for "once"
     on_the_clock: bool = False
     delay: Amount | None = None
@@ -52,6 +52,7 @@ class Said(Struct):
 
 CLAUSE_NAMES = {
     "every": "an interval",
+    "pace": "an interval",
     "recurs": "'every' or 'once'",
     "on_the_clock": "'hourly' or 'on the clock'",
     "delay": "a delay",
@@ -81,7 +82,7 @@ def read_clauses(tokens: Tokens) -> Said:
 
 def _clause(tokens: Tokens, said: Said) -> bool:
     start = tokens.position
-    for read in (_start, _every, _delay, _window, _marks, _days, _times, _day_part):
+    for read in (_every, _delay, _window, _marks, _days, _times, _day_part, _start):
         tokens.position = start + (start > 0 and tokens.tokens[start] == ",")
         if read(tokens, said):
             return True
@@ -92,18 +93,20 @@ def _clause(tokens: Tokens, said: Said) -> bool:
 def _stuck(tokens: Tokens) -> str:
     tokens.take(",")
     rest = tokens.rest()
-    if tokens.peek() == "until":
-        return f"{rest!r} is an end. Give it with --until."
+    if tokens.peek() in ("until", "for"):
+        return f"{rest!r} is an end. Give it with --until, or the number of runs with --limit."
+    if tokens.peek() == "and":
+        return f"{rest!r} begins a second rule. List the days and then the times, or make two tasks."
     if tokens.peek() == "now":
         return "'now' is over at once. Start a task by hand with `rotina run`, or write 'in 1 minute'."
     if tokens.peek().isdigit():
         number = tokens.peek()
-        return f"the bare number {number} is ambiguous. Write 'at {number}:00', 'in {number} minutes' or the like."
-    return f"{rest[:60] or ','!r} is not understood here. {EXAMPLES}"
+        return f"the bare number {number} is ambiguous. Write 'at {number}:00' or 'in {number} minutes'."
+    return f"{rest!r} is not understood here. {EXAMPLES}"
 
 
 def _start(tokens: Tokens, said: Said) -> bool:
-    if not tokens.take("starting"):
+    if not tokens.take("starting", "from"):
         return False
     if "t" in tokens.peek() and tokens.peek()[0].isdigit():
         return said.note("start", tokens.advance())
@@ -118,17 +121,17 @@ def _every(tokens: Tokens, said: Said) -> bool:
     if tokens.take("once"):
         return said.note("recurs", False)
     if tokens.take("hourly"):
-        said.every = None if said.every == _DAILY else said.every
-        return said.note("every", Amount(1, "hour")) and said.note("on_the_clock", True)
+        return said.note("pace", Amount(1, "hour")) and said.note("on_the_clock", True)
     if tokens.take("on clock"):
         return said.note("on_the_clock", True)
     if tokens.peek() == "of" and tokens.peek(1) != "every":
-        return said.note("every", _portuguese_every(tokens))
+        return _note_interval(said, _portuguese_every(tokens))
     if not tokens.take("every", "on every", "of every"):
         return False
     if tokens.take("other"):
         unit = tokens.take(*UNITS) or ("week" if tokens.peek() in (*WEEKDAYS, "weekend") else "")
-        return bool(unit) and said.note("every", Amount(2, unit))
+        return bool(unit) and _note_interval(said, Amount(2, unit))
+    _check_counting(tokens, said)
     if _names_days(tokens):
         return said.note("recurs", True)
     every = tokens.attempt(amount)
@@ -136,12 +139,26 @@ def _every(tokens: Tokens, said: Said) -> bool:
         if not (unit := tokens.take(*UNITS)):
             return False
         every = Amount(1, unit, implied=unit in ("day", "week"))
-    # "Every day, every 15 minutes": the first adds nothing to the second.
-    if said.every == _DAILY and every.unit in UNITS[:3]:
-        said.every = None
-    elif every == _DAILY and said.every and said.every.unit in UNITS[:3]:
-        return said.note("recurs", True)
-    return said.note("every", every)
+    return _note_interval(said, every)
+
+
+def _note_interval(said: Said, every: Amount | None) -> bool:
+    if every and every.count == 0:
+        raise InvalidError("an interval of zero never occurs. Give at least 1 second.")
+    return said.note("pace" if every and every.unit in SHORT_UNITS else "every", every)
+
+
+def _check_counting(tokens: Tokens, said: Said) -> None:
+    """'Every second Tuesday' is fortnightly to some people and monthly to others."""
+    counted = 1 if tokens.peek() == "second" else 2 if tokens.peek(1) == "th" and tokens.peek() != "1" else 0
+    within_a_month = (
+        said.every or {"month", *MONTHS} & {*tokens.tokens} or tokens.spelling(counted) == "dia_util"
+    )
+    if counted and tokens.peek(counted) in ("day", "weekday", *WEEKDAYS) and not within_a_month:
+        raise InvalidError(
+            "it may count from one run to the next, or within each month. "
+            "Write 'every 2 days' or 'every 2 weeks on monday', or add 'of the month'."
+        )
 
 
 def _names_days(tokens: Tokens) -> bool:
@@ -175,6 +192,8 @@ def _window(tokens: Tokens, said: Said) -> bool:
     links: tuple[str, ...] = ("and at", "and a", "and") if opening.startswith("between") else ()
     links += ("to", "until at", "until a", "until", *(("at", "a") if opening == "of" else ()))
     last = clock.time_of_day(tokens) if first and tokens.take(*links) else None
+    if tokens.peek(-1).isdigit() and clock.opens_a_date(tokens, -1):
+        return False
     return bool(first and last) and said.note("window", (first, last))
 
 
@@ -189,7 +208,9 @@ def _days(tokens: Tokens, said: Said) -> bool:
     if tokens.take("except"):
         tokens.take("on", "at", "in")
         return said.note("excepted", dates.weekdays(tokens))
-    lead = tokens.take("on", "in", "of", "from", "at", "a")
+    if tokens.take("from"):
+        return _range_of_days(tokens, said)
+    lead = tokens.take("on", "in", "of", "at", "a")
     tokens.take("the")
     if tokens.peek() in _DAYS_AHEAD:
         return said.note("days_ahead", _DAYS_AHEAD[tokens.advance()])
@@ -207,6 +228,18 @@ def _days(tokens: Tokens, said: Said) -> bool:
     return bool(lead) and said.note("months", dates.months(tokens))
 
 
+def _range_of_days(tokens: Tokens, said: Said) -> bool:
+    """'From monday to friday' picks days, while 'from monday' alone is a start."""
+    start = tokens.position
+    for name, read in (("weekdays", dates.weekdays), ("dates", dates.dates), ("months", dates.months)):
+        tokens.position = start
+        tokens.take("the")
+        found = read(tokens)
+        if found and tokens.since(start) & {"to", "until"}:
+            return said.note(name, found)
+    return False
+
+
 def _times(tokens: Tokens, said: Said) -> bool:
     led = tokens.take("at", "a")
     times = tokens.listed(_listed_time)
@@ -217,7 +250,8 @@ def _times(tokens: Tokens, said: Said) -> bool:
 
 
 def _listed_time(tokens: Tokens) -> Time | None:
-    if tokens.peek(-1) in (",", "and") and not tokens.take("at", "a") and tokens.ahead(dates.dates):
+    # In "at 9, 3 March" the 3 is no second time.
+    if tokens.peek(-1) in (",", "and") and not tokens.take("at", "a") and clock.opens_a_date(tokens):
         return None
     return clock.time_of_day(tokens)
 

@@ -20,6 +20,7 @@ _HOURS_OF = {
     "evening": range(16, 24),
     "night": range(18, 30),
 }
+_HALF_A_DAY = 12 * 3600
 _COUNTED = ("th", "day", "week", "month", "year")
 
 
@@ -30,16 +31,21 @@ class Time(Struct, frozen=True):
     marked: bool = False  # written so that it can only be a time
     exact: bool = False  # written on the 24-hour clock beyond doubt
 
+    @property
+    def is_bare(self) -> bool:
+        return not self.part and not self.exact
+
     def of_day(self, part: str = "") -> int:
         """Seconds since the day began: 24 hours or more for the small hours of its night."""
-        part = self.part or part
         hour = self.hour
-        if part and hour != 24:
-            readings = (hour, hour + 24) if self.exact else (hour % 12, hour % 12 + 12, hour % 12 + 24)
-            fitting = [reading for reading in readings if reading in _HOURS_OF[part]]
+        for word, exact in ((self.part, self.exact), (part, self.exact or bool(self.part))):
+            if not word or (hour == 24 and word in ("am", "dawn", "evening")):
+                continue
+            readings = (hour, hour + 24) if exact else (hour % 12, hour % 12 + 12, hour % 12 + 24)
+            fitting = [reading for reading in readings if reading in _HOURS_OF[word]]
             if not fitting:
                 raise InvalidError(
-                    f"hour {hour} does not go with '{part}'. Use the 24-hour clock, as in 17:30."
+                    f"hour {hour} does not go with '{word}'. Use the 24-hour clock, as in 17:30."
                 )
             hour = fitting[0]
         return hour * 3600 + self.seconds
@@ -47,7 +53,8 @@ class Time(Struct, frozen=True):
 
 def time_of_day(tokens: Tokens) -> Time | None:
     offset = tokens.attempt(_offset_from_hour)
-    time = _named(tokens) or _numeric(tokens)
+    named = _named(tokens)
+    time = named or _numeric(tokens)
     if time is None:
         return None
     if offset is not None:
@@ -57,7 +64,7 @@ def time_of_day(tokens: Tokens) -> Time | None:
     if tokens.take("oclock"):
         time = replace(time, marked=True)
     if part := tokens.take("am", "pm") or tokens.attempt(day_part):
-        time = replace(time, part=part, marked=True, exact=time.hour > 12 or time.hour == 0)
+        time = replace(time, part=part, marked=True, exact=bool(named) or not 0 < time.hour <= 12)
         tokens.take("oclock")
     return time
 
@@ -68,11 +75,24 @@ def day_part(tokens: Tokens) -> str | None:
 
 
 def check_halves(times: list[Time]) -> None:
-    """In '2 and 5pm', the 2 may be in either half of the day."""
+    """Refuse a bare hour that its neighbour puts in doubt: the 2 of '2 and 5pm', the 5 of '9 to 5'."""
     for earlier, later in pairwise(times):
-        unsure = not earlier.part and not earlier.exact and earlier.hour < 12
-        if unsure and later.part and (earlier.hour + 12) * 3600 < later.of_day():
-            raise InvalidError(f"it is not clear whether {earlier.hour} is am or pm. Say it for each time.")
+        first, second = earlier.of_day(), later.of_day()
+        on_24_hour_clock = earlier.hour > 12 and not earlier.part
+        if earlier.is_bare and later.part and first + _HALF_A_DAY < second:
+            doubtful = earlier
+        elif (
+            later.is_bare
+            and later.hour < 10
+            and not on_24_hour_clock
+            and second < first < second + _HALF_A_DAY
+        ):
+            doubtful = later
+        else:
+            continue
+        raise InvalidError(
+            f"it is not clear whether {doubtful.hour} is am or pm. Say which, or write it as 17:00."
+        )
 
 
 def minute_mark(tokens: Tokens) -> int | None:
@@ -141,40 +161,50 @@ def _numeric(tokens: Tokens) -> Time | None:
     tokens.advance()
     hour = int(digits)
     marked = bool(tokens.take("hour")) or ":" in written
+    if hour > 23 and not marked and tokens.peek(-2) not in ("at", "to", "and"):
+        return None  # a day of the month, perhaps
     after = None if rest else tokens.attempt(lambda _: _minutes_after(tokens, hour))
     minute, second, *_ = *map(int, rest), after or 0, 0
     if minute > 59 or second > 59 or (hour, minute, second) > (24, 0, 0):
         raise InvalidError(f"a day has no time {hour}:{minute:02}. Give one from 00:00 to 23:59.")
     exact = hour > 12 or digits.startswith("0") or hour == 0
-    return Time(hour, minute * 60 + second, marked=marked or after is not None, exact=exact)
+    return Time(
+        hour,
+        minute * 60 + second,
+        "night" if hour == 24 else "",
+        marked=marked or after is not None,
+        exact=exact,
+    )
 
 
 def _minutes_after(tokens: Tokens, hour: int) -> int | None:
     """The minutes in `9h30`, `nine thirty`, `nove e meia` and `9 e 45`."""
-    if tokens.take("and half"):
-        return 30
-    if tokens.take("and 1 4 th"):
-        return 15
+    if fraction := tokens.take("and half", "and 1 4 th"):
+        return 30 if fraction == "and half" else 15
     joined = tokens.spelling() == "e"
     digits, following = tokens.peek(joined), tokens.peek(joined + 1)
-    if not digits.isdigit() or len(digits) > 2 or following in ("th", *MONTHS):
+    if not digits.isdigit() or len(digits) > 2 or opens_a_date(tokens, joined):
         return None
-    if following == "of" and tokens.peek(joined + 2) in MONTHS:
+    if not joined and (len(digits) < 2 or tokens.spelling() == "dez"):
         return None
     minutes = int(digits)
-    if not joined and len(digits) < 2:
-        return None
-    if joined and following != "minute" and minutes <= 24:
-        if following == "hour" or minutes % 5 or _follows_between(tokens):
-            return None
-        if not tokens.spelling(1).isalpha():
+    if 0 < minutes <= 24 and following != "minute" and (joined or tokens.peek(-1) != "hour"):
+        if joined and (following == "hour" or minutes % 5 or _follows_between(tokens)):
+            return None  # a second hour
+        if not tokens.spelling(joined).isalpha() and not digits.startswith("0"):
             raise InvalidError(
-                f"'{hour} e {minutes}' may be one time or two. "
-                f"Write {hour}h{minutes:02}, or {hour}h e {minutes}h."
+                f"{hour} and {minutes} may be one time or two. "
+                f"Write {hour}:{minutes:02}, or {hour}:00 and {minutes}:00."
             )
     tokens.position += joined + 1
     tokens.take("minute")
     return minutes
+
+
+def opens_a_date(tokens: Tokens, ahead: int = 0) -> bool:
+    """Whether the number that far from the cursor is a day of the month."""
+    following = tokens.peek(ahead + 1)
+    return following in ("th", *MONTHS) or (following == "of" and tokens.peek(ahead + 2) in MONTHS)
 
 
 def _follows_between(tokens: Tokens) -> bool:

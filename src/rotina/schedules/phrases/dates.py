@@ -40,13 +40,12 @@ def weekdays(tokens: Tokens) -> Weekdays | None:
     numbers: set[int] = set()
     while group := tokens.attempt(lambda _: _weekday_group(tokens, joined=bool(numbers))):
         numbers.update(group)
-    plural = any(token.endswith(("days", "ends")) for token in tokens.tokens[start : tokens.position])
+    plural = any(token.endswith("s") for token in tokens.since(start))
     return Weekdays(tuple(sorted(numbers)), plural or len(numbers) > 1) if numbers else None
 
 
 def _weekday_group(tokens: Tokens, joined: bool) -> list[int] | None:
-    if joined:
-        tokens.take(", and", ",", "and", "/")
+    if joined and tokens.take(", and", ",", "and", "/"):
         tokens.take("on", "every", "at")
     if (name := tokens.peek().removesuffix("s")) in _SETS:
         tokens.advance()
@@ -71,7 +70,8 @@ def _range(tokens: Tokens, read: Callable[[Tokens], int | None], cycle: int) -> 
     if first is None:
         return None
     last = tokens.attempt(lambda _: read(tokens) if tokens.take(*_TO) else None)
-    return [(first + step) % cycle for step in range(0 if last is None else (last - first) % cycle, -1, -1)]
+    length = 1 if last is None else (last - first) % cycle + 1 if last != first else cycle
+    return [(first + step) % cycle for step in range(length)]
 
 
 def months(tokens: Tokens) -> tuple[int, ...] | None:
@@ -120,12 +120,13 @@ def _days_first(tokens: Tokens) -> Dates | None:
     start = tokens.position
     if edge := tokens.take("end", "start"):
         return _of_months(tokens, Dates((-1 if edge == "end" else 1,)))
-    led = tokens.peek(-1) in ("on", "the")
+    # A bare number is a day only in "monthly on 15" and "dia 15".
+    led = tokens.peek(-1) in ("on", "the") and "month" in tokens.tokens
     led |= bool(tokens.take("day"))
     found = _month_days(tokens)
     if found is None:
         return None
-    led |= bool({"th", "last", "second"} & set(tokens.tokens[start : tokens.position]))
+    led |= bool({"th", "last", "second"} & tokens.since(start))
     return tokens.attempt(lambda _: _of_months(tokens, Dates(found))) or (Dates(found) if led else None)
 
 
@@ -152,7 +153,7 @@ def _month_day_range(tokens: Tokens) -> range | None:
 
 
 def _month_day(tokens: Tokens) -> int | None:
-    if tokens.peek(-1) in (",", "and"):
+    if tokens.peek(-1) in (",", "and", "to", "until"):
         tokens.take("on the", "on day", "the", "on", "day")
     day = tokens.attempt(_place)
     if day is not None:
@@ -175,7 +176,8 @@ def _place(tokens: Tokens) -> int | None:
     else:
         return None
     tokens.advance()
-    return -place if tokens.take("to to to last", "to last", "last") else place
+    # Each hyphen of "second-to-last" is a "to" as well. Higher numbers would read as a range.
+    return -place if place in (2, 3) and tokens.take("to to to last", "to last", "last") else place
 
 
 def _nth_weekdays(tokens: Tokens) -> Dates | None:

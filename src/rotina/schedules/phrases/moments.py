@@ -35,6 +35,8 @@ def moment(said: Said, zone: str, now: int, whole_day: int | None = None) -> int
     if whole_day is not None and not said.times:
         return instant_at(_midnight(days[0]) + timedelta(days=whole_day), zone) - whole_day
     time = _time(said)
+    if said.days_ahead == 0 and time.days:
+        days.insert(0, days[0] - timedelta(days=1))  # just after midnight, "tonight at 1" is within the hour
     instants = [instant_at(_midnight(day) + time, zone) for day in days]
     return next((instant for instant in instants if instant > now), instants[-1])
 
@@ -57,7 +59,13 @@ def _time(said: Said) -> timedelta:
     seconds = time.of_day(said.day_part)
     names_a_day = said.clauses() & {"delay", "days_ahead", "weekdays", "dates"}
     at_night = "night" in (said.day_part, time.part)
-    if time.hour == 24 and names_a_day and said.days_ahead != 0 and not at_night:
+    if (
+        time.hour == 24
+        and seconds >= _SECONDS_A_DAY
+        and names_a_day
+        and said.days_ahead != 0
+        and not at_night
+    ):
         raise InvalidError("midnight may be the start or the end of that day. Write 00:00 or 23:59.")
     return timedelta(seconds=seconds if names_a_day else seconds % _SECONDS_A_DAY)
 
@@ -85,7 +93,7 @@ def _candidate_days(said: Said, today: date) -> list[date]:
 
 
 def _dated(found: Dates, today: date) -> list[date]:
-    if found.nth_weekdays and not found.months:
+    if found.nth_weekdays and not (found.months or found.monthly):
         raise InvalidError(
             "it does not say of which month. Add 'of the month' to repeat it, or name the month."
         )

@@ -6,7 +6,7 @@ from typing import TypeVar
 from unicodedata import combining, normalize
 
 from rotina.model.errors import InvalidError, did_you_mean
-from rotina.schedules.phrases.vocabulary import LONGEST_SPELLING, MEANINGS, NUMBERS
+from rotina.schedules.phrases.vocabulary import LONGEST_SPELLING, MEANINGS, MONTHS, NUMBERS, WEEKDAYS
 
 Found = TypeVar("Found")
 
@@ -16,10 +16,11 @@ _PIECE = (
     r"|:?[0-9]+(?:[:./][0-9]+)*|[^\W\d_]+|\S"
 )
 _MOST_DIGITS = 9
+_FEIRAS = {"2": "segunda", "3": "terca", "4": "quarta", "5": "quinta", "6": "sexta"}
 _ELSEWHERE = {
-    "for por": "Give the end with --until, or the number of runs with --limit.",
     "times twice vezes x": "Name the times of day, or give the number of runs with --limit.",
     "utc gmt z est edt cst cdt mst mdt pst pdt et pt cet cest bst brt brasilia": "Give the zone with --tz.",
+    "africa america asia australia europe": "Give the zone with --tz.",
     "ago atras": "Give a time in the future.",
     "biweekly bimonthly quinzenal quinzenalmente": "It has two meanings: write 'every 2 weeks' or the like.",
     "quarterly trimestralmente": "Write 'every 3 months on the 1st at 9', or name the months.",
@@ -33,9 +34,12 @@ class Tokens:
         self.tokens: list[str] = []
         self.spellings: list[str] = []
         self.position = 0
-        marked = re.sub(r"(?<=[0-9])\.?[ºª]", "°", text.rstrip(".!"))
-        plain = "".join(letter for letter in normalize("NFKD", marked).casefold() if not combining(letter))
-        self._translate(re.findall(_PIECE, plain))
+        self._offsets: dict[int, int] = {}
+        marked = re.sub(r"([0-9]+)\.?([ºª])", _ordinal, text.rstrip(".!"))
+        self._text = "".join(
+            letter for letter in normalize("NFKD", marked).casefold() if not combining(letter)
+        )
+        self._translate(list(re.finditer(_PIECE, self._text)))
 
     def peek(self, ahead: int = 0) -> str:
         """The token that far from the cursor, or '' beyond the phrase."""
@@ -85,36 +89,44 @@ class Tokens:
             found = self.attempt(lambda _: read(self) if self.take(", and", ",", "and") else None)
         return items
 
-    def rest(self) -> str:
-        """What is left, as it was typed."""
-        return " ".join(filter(None, self.spellings[self.position :])).replace("_", " ")
+    def since(self, start: int) -> set[str]:
+        return set(self.tokens[start : self.position])
 
-    def _translate(self, pieces: list[str]) -> None:
+    def rest(self) -> str:
+        """The start of what is left of the text."""
+        return self._text[self._offsets.get(self.position, 0) :][:60]
+
+    def _translate(self, matches: list[re.Match[str]]) -> None:
+        pieces = [match[0] for match in matches]
         index = 0
         while index < len(pieces):
             length, tokens = _meaning(pieces[index : index + LONGEST_SPELLING])
             spelling = "_".join(pieces[index : index + length])
-            index += length
             if not self._absorb(tokens, spelling):
+                self._offsets[len(self.tokens)] = matches[index].start()
                 self.tokens += tokens
                 self.spellings += [spelling] + [""] * (len(tokens) - 1)
+            index += length
 
     def _absorb(self, tokens: list[str], spelling: str) -> bool:
-        """Deal with what only makes sense joined to the token before: the 'five' of 'twenty-five'."""
+        """Join to the token before what belongs to it: the dot of 'Jan.', the 'five' of 'twenty-five'."""
         if spelling == ".":
-            return True
-        joined = self.spellings[-1:] in (["-"], ["e"])
-        if spelling in ("hour", "hourly") and self.spellings[-2:] == ["half", "-"]:
-            del self.tokens[-1], self.spellings[-1]
+            return "".join(self.tokens[-1:]) in (*WEEKDAYS, *MONTHS, "second", "minute", "hour", "am", "pm")
+        start = -2 if self.spellings[-1:] in (["-"], ["e"]) else -1
+        tens = NUMBERS.get("".join(self.spellings[start:][:1]), 0)
+        if tens < 20 or not spelling.isalpha() or tokens[0] not in list("123456789"):
             return False
-        tens = NUMBERS.get("".join(self.spellings[-1 - joined :][:1]), 0)
-        units = ["2", "th"] if spelling == "second" and self.spellings[-1:] == ["-"] else tokens
-        if tens < 20 or not spelling.isalpha() or units[0] not in list("123456789"):
-            return False
-        whole = "_".join([*self.spellings[-1 - joined :], spelling])
-        self.tokens[-1 - joined :] = [str(tens + int(units[0])), *units[1:]]
-        self.spellings[-1 - joined :] = [whole] + [""] * (len(units) - 1)
+        self.tokens[start:] = [str(tens + int(tokens[0])), *tokens[1:]]
+        self.spellings[start:] = ["_".join([*self.spellings[start:], spelling])] + [""] * (len(tokens) - 1)
         return True
+
+
+def _ordinal(match: re.Match[str]) -> str:
+    """`1º` is an ordinal, but `2ª` to `6ª` are Monday to Friday, unless they count one: `2ª terça`."""
+    following = match.string[match.end() :].lstrip().casefold()
+    if match[2] == "ª" and match[1] in _FEIRAS and not following.startswith(("seg", "ter", "qu", "sex")):
+        return f" {_FEIRAS[match[1]]} "
+    return f"{match[1]}°"
 
 
 def _meaning(pieces: list[str]) -> tuple[int, list[str]]:

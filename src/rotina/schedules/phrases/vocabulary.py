@@ -15,10 +15,14 @@ every 2 day: dia_sim_dia_nao dia_sim_,_dia_nao em_dias_alternados
 every 2 week: fortnightly every_fortnight semana_sim_semana_nao semana_sim_,_semana_nao
 hourly: de_hora_em_hora once_an_hour once_per_hour uma_vez_por_hora
 hourly at 0 minute: every_hour_on_the_hour
-every day: daily everyday diariamente diario once_a_day once_per_day once_daily uma_vez_por_dia uma_vez_ao_dia
+every day: daily everyday diariamente diario every_day_of_the_week
+every day: once_a_day once_per_day once_daily uma_vez_por_dia uma_vez_ao_dia
 every week: weekly semanalmente semanal once_a_week once_per_week uma_vez_por_semana
 every month: monthly mensalmente mensal once_a_month once_per_month uma_vez_por_mes uma_vez_ao_mes
 every year: yearly annually anualmente anual once_a_year once_per_year uma_vez_por_ano uma_vez_ao_ano
+every 30 minute: half_-_hourly half_hourly
+half hour: half_-_hour
+quarter hour: quarter_-_hour
 every minute: minutely once_a_minute once_per_minute de_minuto_em_minuto
 every night: nightly
 once: uma_vez
@@ -33,13 +37,15 @@ hence: from_now later
 a: an ao
 the: o os
 of: de do da dos das
-from: desde
+from:
+for: por
 to: - – — through thru
 until: till til ate
 before: para pras pra
 past: after
 between: entre
-starting: beginning starting_from beginning_from a_partir_de a_partir_do a_partir_da a_partir_das comecando
+starting: desde beginning starting_from beginning_from a_partir_de a_partir_do
+starting: a_partir_da a_partir_das comecando
 and: e & + ;
 ,:
 except: but_not excluding exceto menos
@@ -79,8 +85,8 @@ day: days d dia dias
 week: weeks wk wks w semana semanas
 month: months mes meses
 year: years yr yrs ano anos
-weekday: workday week_day work_day working_day business_day dia_util dia_de_semana dia_da_semana
-weekdays: workdays week_days work_days working_days business_days dias_uteis dias_de_semana dias_da_semana
+weekday: workday week_day work_day working_day business_day dia_util dia_de_semana
+weekdays: workdays week_days work_days working_days business_days dias_uteis dias_de_semana
 weekend: fim_de_semana final_de_semana fim_-_de_-_semana
 weekends: fins_de_semana finais_de_semana fins_-_de_-_semana
 monday: mon seg segunda segunda_-_feira segunda_feira
@@ -119,7 +125,16 @@ th: st nd rd °
 8 th: eighth oitavo
 9 th: ninth nono
 10 th: tenth decimo
+11 th: eleventh
+12 th: twelfth
+13 th: thirteenth
+14 th: fourteenth
 15 th: fifteenth
+16 th: sixteenth
+17 th: seventeenth
+18 th: eighteenth
+19 th: nineteenth
+22 th: twenty_-_second
 20 th: twentieth
 30 th: thirtieth
 """
