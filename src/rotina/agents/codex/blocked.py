@@ -8,7 +8,7 @@ import msgspec
 from rotina.agents.denials import shows_denial
 from rotina.model.permissions import Confinement
 
-_COMMAND_IN_SCRIPT = r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*+)\1"""
+_COMMAND_IN_SCRIPT = r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1"""
 _FORBIDDEN_BY_RULE = r"exec_command failed.*Rejected\((?!.{0,2}rejected by user)"
 _LINE_BREAK_IN_JSON = r'\\n|"output":"|"}'
 _AS_JSON = {'"': '\\"', "\n": "\\n", "\t": "\\t", "\\'": "'", "\\`": "`", "\\$": "$"}
@@ -18,8 +18,10 @@ class Blocked:
     def __init__(self, confinement: Confinement) -> None:
         self._confinement = confinement
         self._subjects: dict[str, None] = {}
-        self._with_item: list[str] = []  # the commands that Codex reported since the last call was answered
+        # Of the model's current call: the commands that became items, their output, and what it was shown.
+        self._with_item: list[str] = []
         self._outputs: list[str] = []
+        self._shown = ""
 
     def subjects(self) -> tuple[str, ...]:
         return tuple(self._subjects)
@@ -40,9 +42,11 @@ class Blocked:
             self.add(command)
 
     def answered(self, source: str, shown: str) -> list[str]:
-        """The commands in a model's call that never became items, which is how Codex treats those that
-        its sandbox or a rule stops at once."""
-        shown = re.sub(_LINE_BREAK_IN_JSON, "\n", shown)
+        """The call's commands that never became items, as happens to those that are stopped at once."""
+        self._shown += re.sub(_LINE_BREAK_IN_JSON, "\n", shown)
+        if shown.startswith("Script running"):
+            return []
+        shown = self._shown
         unseen = [command for command in _commands_in(source) if command not in self._with_item]
         unexplained = self._is_denial(shown) and not any(map(self._is_denial, self._outputs))
         forbidden = re.search(_FORBIDDEN_BY_RULE, shown)
@@ -51,8 +55,7 @@ class Blocked:
         if forbidden or self._is_denial(shown):
             for command in unseen:
                 self.add(command)
-        if not shown.startswith("Script running"):
-            self._with_item, self._outputs = [], []
+        self._with_item, self._outputs, self._shown = [], [], ""
         return unseen
 
     def _is_denial(self, output: str) -> bool:

@@ -37,9 +37,14 @@ class CodexDriver:
             server.connect(launch.argv, launch.environment, supervisor) as peer,
         ):
             config = server.user_config(peer)
+            earlier = _require_thread(peer, turn.thread) if turn.thread else None
+            if earlier:  # a fork would otherwise take these from the user's settings
+                config = replace(config, model_provider=earlier.model_provider)
+                turn = replace(
+                    turn, model=turn.model or earlier.model, effort=turn.effort or earlier.reasoning_effort
+                )
             if problem := server.login_problem(peer, config, turn.environment):
                 raise RunError("login", problem)
-            earlier = _require_thread(peer, turn.thread) if turn.thread else None
             afterwards = _resting_permissions(turn, earlier)
             spent_before = rollout.tokens_so_far(earlier.path) if earlier else None
             # Codex refuses to reopen a conversation whose saved profile it does not know. So if the run is
@@ -96,7 +101,7 @@ def _open(peer: Peer, turn: Turn, earlier: Thread | None, config: Message) -> Th
     params: Message = {**_NARROWEST, "cwd": turn.confinement.folder, "model": turn.model, "config": config}
     if earlier is None:
         return peer.call("thread/start", params, AboutThread).thread
-    params |= {"threadId": earlier.id, "excludeTurns": True, "model": turn.model or earlier.model}
+    params |= {"threadId": earlier.id, "excludeTurns": True, "modelProvider": earlier.model_provider}
     try:
         return peer.call("thread/resume", params, AboutThread).thread
     except RemoteError as error:

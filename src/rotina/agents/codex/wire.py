@@ -46,7 +46,9 @@ class Thread(Wire):
     id: str
     cwd: str
     path: str
+    model_provider: str
     model: str | None = None
+    reasoning_effort: str | None = None
 
 
 class AboutThread(Wire):
