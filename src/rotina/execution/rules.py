@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from rotina.execution.shell_words import plain_commands, possible_commands
+from rotina.execution.shell_words import plain_commands, possible_commands, possible_words
 from rotina.model.permissions import Request
 
 
@@ -46,12 +46,10 @@ def _every_part_matches(line: str, rules: Sequence[str]) -> bool:
 
 
 def _any_part_matches(line: str, rules: Sequence[str]) -> bool:
-    commands = list(possible_commands(line))
-    for rule in rules:
-        wanted = [word for part in possible_commands(rule) for word in part]
-        if wanted and any(_might_run(wanted, words) for words in commands):
-            return True
-    return False
+    commands = possible_commands(line)
+    return any(
+        _might_run(wanted, words) for wanted in map(possible_words, rules) if wanted for words in commands
+    )
 
 
 def _might_run(wanted: list[str], words: list[str]) -> bool:

@@ -1,7 +1,6 @@
 """Reads a shell line just far enough for rules to be applied to it. Nothing here runs or expands anything."""
 
 import re
-from collections.abc import Iterator
 
 # What no shell expands or acts on: bare characters, single quotes, and double quotes without $, ` or \.
 _PLAIN_WORD = r"""(?:[\w@%+=:,./-]|'[^']*+'|"[^"$`\\!]*+")++"""
@@ -28,10 +27,14 @@ def plain_commands(line: str) -> list[list[str]] | None:
     return [words for words in commands if words]
 
 
-def possible_commands(line: str) -> Iterator[list[str]]:
+def possible_commands(line: str) -> list[list[str]]:
     """The words of whatever might run, at any depth of quoting or substitution. Errs towards too much."""
-    bare = re.sub(r"""\\\n|\$?['"]|\\""", "", line)
-    bare = re.sub(r"\$\{?IFS\}?", " ", bare)
-    bare = re.sub(r"(?:(?<!\S)\d++|&)?[<>]++&?[ \t]*+[^\s;&|()`<>]*+", " ", bare)  # redirections
-    for part in re.split(r"[;&|\n()`]", bare):
-        yield re.findall(r"[^\s{}]+", part)
+    commands = plain_commands(line)
+    if commands is None:  # where one command ends cannot be told
+        return [possible_words(line)]
+    return [possible_words(" ".join(words)) for words in commands]
+
+
+def possible_words(text: str) -> list[str]:
+    bare = re.sub(r"""\\\n|\$?['"]|\\""", "", text)
+    return re.findall(r"[^\s;&|()`<>{}]+", re.sub(r"\$\{?IFS\}?", " ", bare))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from rotina.model.errors import RunError
+from rotina.model.permissions import is_within
 from rotina.sandbox import seccomp
 from rotina.sandbox.layout import Layout
 
@@ -18,9 +19,11 @@ _WITH_FILTER = 'exec "$@" 9<"$0"'
 _FIXES = """\
   Debian:        sudo apt install bubblewrap
                  If it is still forbidden: sudo sysctl kernel.unprivileged_userns_clone=1
-  Ubuntu 24.04:  sudo apt install bubblewrap apparmor-profiles
-                 sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/
-                 sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict
+  Ubuntu 24.04:  sudo apt install bubblewrap
+                 echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' |
+                   sudo tee /etc/apparmor.d/bwrap
+                 sudo apparmor_parser -r /etc/apparmor.d/bwrap
+                 Disable the profile bwrap-userns-restrict if you have it.
   Fedora:        sudo dnf install bubblewrap
                  If it is still forbidden: sudo sysctl user.max_user_namespaces=15000
 A container must be allowed to create user namespaces. To do without a sandbox, give the task \
@@ -52,8 +55,8 @@ def confine(program: str, layout: Layout, command: Sequence[str], variables: Map
     mounts = sorted(_mounts(layout), key=lambda mount: mount[-1])
     for mount in mounts:
         argv += mount
-    for kind, *_, path in mounts:
-        if kind == "--tmpfs":  # sealed last, once the mount points inside it have been made
+    for *options, path in mounts:
+        if "--tmpfs" in options:  # sealed last, once the mount points inside it have been made
             argv += ["--remount-ro", path]
     for name, value in variables.items():
         argv += ["--setenv", name, value]
@@ -67,6 +70,7 @@ def _mounts(layout: Layout) -> Iterator[tuple[str, ...]]:
     for folder in layout.ways_through("write"):
         # A mount point cannot be renamed.
         yield ("--bind", folder, folder) if os.path.exists(folder) else ("--tmpfs", folder)
+    reachable = [path for path, access in layout.layers.items() if access != "none"]
     for path, access in layout.layers.items():
         around = layout.around(path)
         if access == "write":
@@ -76,7 +80,9 @@ def _mounts(layout: Layout) -> Iterator[tuple[str, ...]]:
         elif around == "none":
             continue
         elif os.path.isdir(path):
-            yield "--tmpfs", path
+            # Closed rather than empty, or git would take the files in it for deleted.
+            is_on_the_way = any(is_within(other, path) for other in reachable)
+            yield "--perms", "0555" if is_on_the_way else "0000", "--tmpfs", path
         elif os.path.exists(path):
             yield "--ro-bind", os.devnull, path
         elif around == "write":
