@@ -19,6 +19,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     environment: dict[str, str]  # the whole of it; the program is looked up on its PATH
     scratch: str  # an empty folder for the driver's own files, which the run cannot write
     may_ask: bool  # whether a request to leave the sandbox has any chance of being allowed
+    has_deny_rules: bool = False  # then even at full access every command must come through `ask`
     model: str | None = None
     effort: str | None = None
     thread: str | None = None  # the conversation to wake; None starts one

@@ -17,11 +17,16 @@ class HaltedError(Exception):
 class Control:
     """Time is monotonic, so neither the machine's sleep nor a clock step counts against the limit."""
 
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float | None = None) -> None:
         self.cause: str | None = None
-        self._deadline = None if seconds is None else time.monotonic() + seconds
+        self._deadline: float | None = None
         self._listeners: list[Callable[[], None]] = []
         self._lock = threading.Lock()
+        if seconds is not None:
+            self.allow(seconds)
+
+    def allow(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
 
     def halt(self, cause: str) -> None:
         """Safe from any thread. The first cause stands."""

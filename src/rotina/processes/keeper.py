@@ -49,9 +49,7 @@ class Keeper:
                 body = self._owner.recv(LENGTH.unpack(header)[0], socket.MSG_WAITALL)
                 self._keep(streams, *marshal.loads(body))
 
-    def _keep(
-        self, streams: list[int], argv: list[str], environment: dict[str, str], folder: str, leave: bool
-    ) -> None:
+    def _keep(self, streams: list[int], argv: list[str], environment: dict[str, str], folder: str, leave: bool) -> None:
         try:
             self._spawn(streams, argv, environment, folder)
         except OSError as error:

@@ -47,9 +47,7 @@ class Process:
         self._status: int | None = None
         self._program = self._mark = ""
 
-    def spawn(
-        self, argv: Sequence[str], folder: str, environment: Mapping[str, str], *, merge_errors: bool
-    ) -> None:
+    def spawn(self, argv: Sequence[str], folder: str, environment: Mapping[str, str], *, merge_errors: bool) -> None:
         self._program, self._mark = argv[0], environment[MARK_VARIABLE]
         stdin, self._input = os.pipe()
         os.set_blocking(self._input, False)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rotina.model.errors import RunError
 from rotina.model.limits import MEGABYTE
+from rotina.model.permissions import is_within
 from rotina.processes.control import Control, HaltedError
 from rotina.processes.pool import KeeperPool
 from rotina.processes.process import Process
@@ -21,8 +22,9 @@ class Completed(NamedTuple):
 
 
 class Supervisor:
-    def __init__(self, pool: KeeperPool, control: Control, mark: str) -> None:
+    def __init__(self, pool: KeeperPool, control: Control, mark: str, distrusted: Sequence[str] = ()) -> None:
         self.control = control
+        self.distrusted = distrusted  # folders that the run may write, so no program is taken from them
         self._pool = pool
         self._mark = mark
 
@@ -37,7 +39,7 @@ class Supervisor:
     ) -> Process:
         """Start a program with exactly `environment`, on whose PATH it is looked up."""
         self.control.check()
-        program = find_program(argv[0], environment)
+        program = find_program(argv[0], environment, self.distrusted)
         process = Process(self._pool, self.control, leave_children=leave_children)
         marked = {**environment, MARK_VARIABLE: self._mark}
         process.spawn([program, *argv[1:]], folder, marked, merge_errors=merge_errors)
@@ -66,7 +68,7 @@ class Supervisor:
 
     def afresh(self, seconds: float) -> "Supervisor":
         """For clean-up, which must happen even though the run was stopped or ran out of time."""
-        return Supervisor(self._pool, Control(seconds), self._mark)
+        return Supervisor(self._pool, Control(seconds), self._mark, self.distrusted)
 
 
 @contextlib.contextmanager
@@ -79,16 +81,26 @@ def supervised(what: str, seconds: float) -> Iterator[Supervisor]:
             raise RunError("timeout", f"{what} took longer than {seconds:g} seconds.") from None
 
 
-def find_program(name: str, environment: Mapping[str, str]) -> str:
+def find_program(name: str, environment: Mapping[str, str], distrusted: Sequence[str] = ()) -> str:
     if os.path.isabs(name):
         return name
     path = environment.get("PATH", os.defpath)
     # A relative entry would find whatever a run has planted in its folder.
-    found = shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, path.split(os.pathsep))))
-    if found is None:
+    entries = filter(os.path.isabs, path.split(os.pathsep))
+    planted = None
+    for found in filter(None, (shutil.which(name, path=entry) for entry in entries)):
+        places = os.path.realpath(os.path.dirname(found)), os.path.realpath(found)
+        if not any(is_within(place, folder) for place in places for folder in distrusted):
+            return found
+        planted = planted or found
+    if planted:
         raise RunError(
             "setup",
-            f"'{name}' is not on the task's PATH ({path}). Install it, or save the PATH again with "
-            "`rotina edit NAME --refresh-env`.",
+            f"{planted} lies in a folder that this run may write, so it is not started outside the sandbox. "
+            f"Install '{name}' elsewhere, or give the task a narrower project.",
         )
-    return found
+    raise RunError(
+        "setup",
+        f"'{name}' is not on the task's PATH ({path}). Install it, or save the PATH again with "
+        "`rotina edit NAME --refresh-env`.",
+    )

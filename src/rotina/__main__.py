@@ -1,0 +1,3 @@
+from rotina.cli import main
+
+main()

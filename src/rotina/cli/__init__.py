@@ -1,0 +1,7 @@
+"""The command line: parse, call the service, show."""
+
+
+def main() -> None:
+    from rotina.cli.app import rotina
+
+    rotina(prog_name="rotina")

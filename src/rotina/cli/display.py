@@ -1,0 +1,149 @@
+"""Pleasant on a terminal, plain in a pipe. Text from runs never reaches a terminal as control codes."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import click
+
+from rotina.model.instants import wall_clock
+from rotina.model.quantities import spell_duration
+from rotina.model.records import to_json
+
+Cell = str | tuple[str, str | None]  # text, or text and its colour
+
+COLOURS = {
+    **dict.fromkeys(["succeeded", "active", "proved", "ok"], "green"),
+    **dict.fromkeys(["failed", "failure", "interrupted", "stalled", "stopped"], "red"),
+    **dict.fromkeys(["missed", "waiting", "paused", "approval", "question"], "yellow"),
+    **dict.fromkeys(["running", "queued", "finding"], "cyan"),
+    **dict.fromkeys(["skipped", "completed", "notice"], "bright_black"),
+}
+# Control characters show as their symbols; those that reorder text, as a replacement mark.
+_VISIBLE = {
+    **{code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"},
+    **dict.fromkeys([*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
+}
+
+
+def is_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def safe(text: str) -> str:
+    return text if text.isprintable() else text.replace("\r\n", "\n").translate(_VISIBLE)
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
+    """`text` made safe, and coloured unless NO_COLOR is set. Colour is dropped again in a pipe."""
+    if not (colour or bold) or os.environ.get("NO_COLOR"):
+        return safe(text)
+    return click.style(safe(text), fg=colour, bold=bold or None)
+
+
+def dim(text: str) -> str:
+    return paint(text, "bright_black")
+
+
+def cost(dollars: float | None) -> str:
+    return "cost unknown" if dollars is None else f"{dollars:.4f} USD" if dollars < 1 else f"{dollars:,.2f} USD"
+
+
+def state(word: str, detail: str | None = None) -> tuple[str, str | None]:
+    return f"{word} ({detail})" if detail else word, COLOURS.get(word)
+
+
+def say(text: str = "") -> None:
+    click.echo(safe(text))
+
+
+def warn(text: str | None) -> None:
+    if text:
+        click.echo(paint(text, "yellow"), err=True)
+
+
+def complain(text: str) -> None:
+    click.echo(f"{paint('Error:', 'red', bold=True)} {safe(text)}", err=True)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    encoded = to_json(value)
+    click.echo(msgspec.json.format(encoded) if is_terminal() else encoded)
+
+
+def when(moment: datetime | None) -> str:
+    """Relative on a terminal; exact in a pipe."""
+    if moment is None:
+        return "-"
+    return relative(moment) if is_terminal() else moment.isoformat(timespec="seconds")
+
+
+def relative(moment: datetime) -> str:
+    ahead = round(moment.timestamp() * 1000) - wall_clock()
+    if abs(ahead) < 1000:
+        return "now"
+    return f"in {spell_duration(ahead + 500)}" if ahead > 0 else f"{spell_duration(-ahead)} ago"
+
+
+def exact(moment: datetime) -> str:
+    shown = f"{moment:%a %Y-%m-%d %H:%M:%S}" if moment.second else f"{moment:%a %Y-%m-%d %H:%M}"
+    return f"{shown} {getattr(moment.tzinfo, 'key', None) or moment.tzname()}"
+
+
+def one_line(text: str | None) -> str:
+    return " ".join((text or "")[:400].split())
+
+
+def indented(text: str, prefix: str = "  ") -> str:
+    return "\n".join(prefix + line for line in safe(text).split("\n"))
+
+
+def fields(pairs: Iterable[tuple[str, str | None]]) -> None:
+    """Labelled lines. Those with no value are left out."""
+    shown = [(label, value) for label, value in pairs if value]
+    width = max((len(label) for label, _ in shown), default=0)
+    for label, value in shown:
+        click.echo(f"  {dim(label.ljust(width))}  {indented(value, ' ' * (width + 4)).lstrip()}")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Aligned columns. On a terminal, the widest give way until a row fits."""
+    fancy = is_terminal()
+    cells = [[(heading.upper(), "bright_black") for heading in headings]]
+    plain = [
+        [(safe(cell), None) if isinstance(cell, str) else (safe(cell[0]), cell[1]) for cell in row] for row in rows
+    ]
+    grid: list[Sequence[tuple[str, str | None]]] = [*cells, *plain]
+    widths = [max(_width(text) for text, _ in column) for column in zip(*grid, strict=True)]
+    if fancy:
+        room = (os.get_terminal_size(sys.stdout.fileno()).columns or 80) - 2 * (len(widths) - 1)
+        while sum(widths) > room and max(widths) > 12:
+            widths[widths.index(max(widths))] -= 1
+    lines = (
+        "  ".join(
+            paint(_fitted(text, width), colour) if fancy and colour else _fitted(text, width)
+            for (text, colour), width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in grid
+    )
+    click.echo("\n".join(lines))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in text)
+
+
+def _fitted(text: str, width: int) -> str:
+    if _width(text) > width:
+        text = text[: width - 1]
+        while _width(text) >= width:
+            text = text[:-1]
+        text += "…"
+    return text + " " * (width - _width(text))

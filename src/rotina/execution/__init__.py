@@ -1,0 +1,1 @@
+"""One run, as named steps: prepare, gate, workspace, action, check, clean-up."""

@@ -1,0 +1,28 @@
+"""Exclusion: one row for each thing that only one run on a machine may have."""
+
+from collections.abc import Iterable
+
+from rotina.ledger.database import Database
+
+SLOT = "slot:"
+AGENT_SLOT = "agent-slot:"
+PROJECT = "project:"
+CONVERSATION = "conversation:"
+TRIAL = "trial:"  # the one run that finds out whether a held agent works again
+
+
+def held(db: Database) -> dict[str, int]:
+    """Run ids by resource."""
+    return {row[0]: row[1] for row in db.rows("SELECT resource, run_id FROM claims WHERE host = ?", db.host)}
+
+
+def take(db: Database, run_id: int, resources: Iterable[str]) -> None:
+    db.execute_many(
+        "INSERT INTO claims (host, resource, run_id) VALUES (?, ?, ?)",
+        [(db.host, resource, run_id) for resource in resources],
+    )
+
+
+def release(db: Database, run_id: int, kind: str = "") -> None:
+    """Give up the run's claims of one kind, or all of them."""
+    db.execute("DELETE FROM claims WHERE run_id = ? AND resource LIKE ?", run_id, f"{kind}%")

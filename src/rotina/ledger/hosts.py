@@ -1,0 +1,57 @@
+"""Each scheduler's sign of life."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from rotina.ledger.database import Database
+from rotina.model.instants import SECOND
+
+LONGEST_NAP = 10 * SECOND
+SILENT_AFTER = 3 * LONGEST_NAP
+
+
+class Host(Struct):
+    name: str
+    labels: str  # separated by spaces
+    pid: int
+    ticked_at: int
+    stopped: int
+
+    def is_ticking(self, now: int) -> bool:
+        return not self.stopped and now - self.ticked_at <= SILENT_AFTER
+
+
+_SELECT = "SELECT name, labels, pid, ticked_at, stopped FROM hosts"
+
+
+def every(db: Database) -> list[Host]:
+    return [Host(*row) for row in db.rows(f"{_SELECT} ORDER BY name")]
+
+
+def this(db: Database) -> Host | None:
+    row = db.row(f"{_SELECT} WHERE name = ?", db.host)
+    return Host(*row) if row else None
+
+
+def tick(db: Database, labels: Sequence[str], pid: int, now: int) -> None:
+    db.execute(
+        """INSERT INTO hosts (name, labels, pid, ticked_at) VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE
+           SET labels = excluded.labels, pid = excluded.pid, ticked_at = excluded.ticked_at, stopped = 0""",
+        *(db.host, " ".join(labels), pid, now),
+    )
+
+
+def leave(db: Database) -> None:
+    db.execute("UPDATE hosts SET stopped = 1 WHERE name = ?", db.host)
+
+
+def rewind_timers(db: Database, now: int) -> None:
+    """After the clock was put back, what was set by the wrong one must not wait for it to come round."""
+    db.execute("UPDATE holds SET since = ?, next_try = ? WHERE since > ?", now, now, now)
+    db.execute("UPDATE outbox SET next_try = ? WHERE state = 'pending' AND next_try > ?", now, now)
+    db.execute("UPDATE inbox SET notified_at = ? WHERE archived_at IS NULL AND notified_at > ?", now, now)
+    db.execute(
+        "UPDATE approvals SET deadline = deadline - asked_at + ?, asked_at = ? WHERE decision IS NULL AND asked_at > ?",
+        *(now, now, now),
+    )

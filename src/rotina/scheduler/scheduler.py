@@ -1,0 +1,101 @@
+"""One tick of the scheduler: a single transaction that is told the time and starts nothing itself."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from rotina.config import Config
+from rotina.execution.job import Job
+from rotina.ledger import approvals, hosts, runs, tasks
+from rotina.ledger.database import Database
+from rotina.model.errors import InvalidError
+from rotina.model.instants import SECOND
+from rotina.model.outcome import Outcome
+from rotina.scheduler import due, lapses
+from rotina.scheduler.admission import Admission
+from rotina.scheduler.events import wake_listeners
+from rotina.scheduler.settlement import settle
+from rotina.zones import local_zone
+
+# In a burst of runs ending, the clock and the front ends' requests are looked at this often.
+_BETWEEN_LOOKS = 50
+
+
+class Orders(Struct):
+    """What a committed tick leaves for its caller to do."""
+
+    start: list[Job] = []
+    resume: list[int] = []
+    stop: list[int] = []
+    looked: bool = False
+
+
+class Scheduler:
+    def __init__(self, db: Database, owner: str, config: Config, labels: Sequence[str] = ()) -> None:
+        self.config = config
+        self.is_draining = False
+        self.wake_at = 0
+        self.next_due: int | None = None
+        self._db = db
+        self._owner = owner
+        self._labels = labels
+        self._routes = [tasks.host_route(db.host), *map(tasks.label_route, labels)]
+        self._looked_at: int | None = None
+        self._unconfirmed = Orders()
+
+    def tick(self, now: int, ended: Sequence[Outcome] = (), *, rung: bool = True) -> Orders:
+        """If this raises, nothing may be started, and `ended` must be passed again."""
+        db = self._db
+        looked_lately = self._looked_at is not None and 0 <= now - self._looked_at < _BETWEEN_LOOKS
+        with db.write():
+            orders = self._committed_after_all()
+            orders.looked = rung or not looked_lately or now >= self.wake_at
+            for outcome in ended:
+                settle(db, outcome, now)
+            if orders.looked:
+                self._look(now)
+                orders.stop = [run.id for run in runs.started_here(db) if run.stopped_by]
+            wake_listeners(db, now)
+            admission = Admission(db, self.config, self._owner, now)
+            orders.resume += admission.resume_answered() if orders.looked else []
+            orders.start += [] if self.is_draining else admission.start_queued(self._routes)
+            wake_at = self._next_duty(now) if orders.looked else min(self.wake_at, now + _BETWEEN_LOOKS)
+            self._unconfirmed = orders
+        self._unconfirmed, self.wake_at = Orders(), wake_at
+        if orders.looked:
+            self._looked_at = now
+        return orders
+
+    def _look(self, now: int) -> None:
+        db = self._db
+        if last := hosts.this(db):
+            if last.ticked_at - now > lapses.LONG_STEP_BACK:
+                lapses.correct_step_back(db, last.ticked_at - now, now)
+            away = now - (last.ticked_at if self._looked_at is None else self.wake_at)
+            if away > SECOND:
+                lapses.expire_queue(db, self._routes, away, now)
+        if tasks.any_travel(db):
+            with contextlib.suppress(InvalidError):  # they stay in the last zone that was known
+                lapses.follow_zone(db, local_zone(), now)
+        due.record_due(db, now)
+        approvals.expire(db, now)
+        hosts.tick(db, self._labels, os.getpid(), now)
+
+    def _next_duty(self, now: int) -> int:
+        """Naps are short, because a timer notices neither a suspend nor a clock jump."""
+        self.next_due = tasks.earliest_due(self._db)
+        deadlines = self.next_due, approvals.earliest_deadline(self._db), now + hosts.LONGEST_NAP
+        return min(instant for instant in deadlines if instant is not None)
+
+    def _committed_after_all(self) -> Orders:
+        """A commit whose answer was lost may have gone through. Then its runs are still to be started."""
+        doubtful = self._unconfirmed
+        if not (doubtful.start or doubtful.resume):
+            return Orders()
+        mine = {run.id for run in runs.started_here(self._db) if run.owner == self._owner and run.state == "running"}
+        return Orders(
+            start=[job for job in doubtful.start if job.run.id in mine],
+            resume=[run_id for run_id in doubtful.resume if run_id in mine],
+        )

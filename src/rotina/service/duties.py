@@ -1,0 +1,10 @@
+"""What the scheduler's process does besides keeping the schedule."""
+
+from rotina.ledger.database import Database
+from rotina.scheduler.duties import DutyMaker
+from rotina.scheduler.exchange_watch import ExchangeWatch
+from rotina.scheduler.tidying import WorktreeTidying
+
+
+def duties_for(db: Database) -> list[DutyMaker]:
+    return [WorktreeTidying, ExchangeWatch]

@@ -1,0 +1,36 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import Rotina
+from tests.support.model import ScriptedModel
+
+
+@pytest.fixture
+def root():
+    """A folder that is not under /tmp, which a sandbox might leave writable and so hide a leak."""
+    folder = Path(tempfile.mkdtemp(prefix="rotina-test-", dir="/var/tmp")).resolve()
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def outside(root):
+    folder = root / "outside"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def rotina(root):
+    command = Rotina(root)
+    yield command
+    command.close()
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
