@@ -17,8 +17,7 @@ from tests.support.exchanges import COUNT, R1, Desk, outcomes, request_data
 
 
 def packed(desk, path):
-    with open(path, "wb") as file:
-        pack(desk.exchange, "PED-001", file)
+    pack(desk.exchange, "PED-001", str(path))
     return str(path)
 
 
@@ -33,7 +32,7 @@ def test_there_and_back_and_an_old_pack_turns_nothing_back(desk, tmp_path):
     far = Desk.in_folder(tmp_path / "far")
     desk.ask()
     outward = packed(desk, tmp_path / "out.zip")
-    assert unpack(far.exchange, outward).written == ["Insumos/contagem.csv", f"{R1}/pedido.json"]
+    assert unpack(far.exchange, outward)[1] == ["Insumos/contagem.csv", f"{R1}/pedido.json"]
 
     midway = []
     far.consume(lambda job: midway.append(packed(far, tmp_path / "midway.zip")) or "3")
@@ -41,7 +40,7 @@ def test_there_and_back_and_an_old_pack_turns_nothing_back(desk, tmp_path):
     assert desk.show().condition == "working"
     unpack(desk.exchange, packed(far, tmp_path / "back.zip"))
     assert desk.snapshot() == far.snapshot()
-    assert unpack(desk.exchange, midway[0]).written == unpack(desk.exchange, outward).written == []
+    assert unpack(desk.exchange, midway[0])[1] == unpack(desk.exchange, outward)[1] == []
 
     assert outcomes(desk.collect()) == {"completed": ["PED-001"]}
     unpack(far.exchange, packed(desk, tmp_path / "used.zip"))
@@ -95,7 +94,7 @@ def test_an_archive_cannot_write_through_a_link_in_the_exchange(folder, root, tm
 def test_an_archive_made_by_a_file_manager_and_archives_that_are_none(folder, tmp_path):
     members = {f"troca/{R1}/pedido.json": json.dumps(request_data(insumos=[])), "__MACOSX/troca/._Fila": ""}
     path = archive(tmp_path / "a.zip", members)
-    assert unpack(folder.exchange, path).ids == ["PED-001"]
+    assert unpack(folder.exchange, path)[0] == ["PED-001"]
     os.truncate(path, 100)
     with pytest.raises(InvalidError, match="not a whole, plain zip"):
         unpack(folder.exchange, path)

@@ -29,7 +29,7 @@ def use(desk, note, refused=False, revision=None):
 
 
 def paste(desk, text):
-    answer_by_hand(desk.exchange, "PED-001", "The reply", text, None, "Ana", NOW)
+    answer_by_hand(desk.exchange, "PED-001", "The reply", text, "Ana", NOW)
 
 
 def test_send_copies_its_inputs_so_that_later_edits_do_not_reach_them(desk, tmp_path):
@@ -124,7 +124,7 @@ def test_a_collector_that_failed_or_was_cut_short_records_no_use(desk):
 
     def failing(job):
         assert outcomes(desk.collect()) == {"deferred": ONE}
-        raise ActionError("Exit 1.")
+        raise ActionError("exit", "Exit 1.")
 
     def halted(job):
         raise HaltedError("stopped")

@@ -313,7 +313,7 @@ def test_parts_that_are_done_are_kept_and_only_the_rest_is_taken_up(desk):
             done.append(rest[0])
             Path(job.parts, rest[0]).write_text("feito")
         if len(rest) > 1:
-            raise ActionError("b is not ready.")
+            raise ActionError("exit", "b is not ready.")
         return "tudo"
 
     assert outcomes(desk.consume(one_part_at_a_time)) == {"failed": ONE, "completed": ["PED-002"]}
@@ -325,7 +325,7 @@ def test_parts_that_are_done_are_kept_and_only_the_rest_is_taken_up(desk):
 def test_three_tries_at_most_until_a_person_releases_it(desk):
     desk.ask()
     for _ in range(5):
-        poll = desk.consume(raising(ActionError("Exit 1.")))
+        poll = desk.consume(raising(ActionError("exit", "Exit 1.")))
         assert outcomes(poll) == {"failed": ONE}
     assert len(desk.jobs) == 3
     assert "rotina handoff release PED-001" in poll.reasons["PED-001"]

@@ -29,7 +29,7 @@ RACER = """
 def action(job):
     effect(job)
     if job.request.ask == "flaky" and not (root / "mended").exists():
-        raise ActionError("Not yet.")
+        raise ActionError("exit", "Not yet.")
     return "3"
 
 os.fsync = lambda descriptor: None  # a power cut is not what is tested, and 20,000 flushes are slow

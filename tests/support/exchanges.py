@@ -79,9 +79,7 @@ class Desk:
 
     def ask(self, request_id="PED-001", revision=1, **changes):
         self.write("Insumos/contagem.csv", COUNT)
-        self.write(
-            f"Fila/{request_id}/r{revision}/pedido.json", request_data(request_id, revision, **changes)
-        )
+        self.write(f"Fila/{request_id}/r{revision}/pedido.json", request_data(request_id, revision, **changes))
 
     def poller(self, kind, action, name, *, host="here", fate="alive", harmless=False, **more):
         def counted(job):
@@ -89,9 +87,7 @@ class Desk:
             return action(job) if callable(action) else action
 
         judge = fate if callable(fate) else lambda attempt: fate
-        worker = Worker(
-            name=name, host=host, scratch=self.scratch, fate=judge, harmless=lambda: harmless, **more
-        )
+        worker = Worker(name=name, host=host, scratch=self.scratch, fate=judge, harmless=lambda: harmless, **more)
         return kind(self.exchange, worker, counted)
 
     def consume(self, action="faltam 3", name="Análise", **worker):

@@ -51,8 +51,12 @@ def read_reply(what: str, output: Output) -> dict[str, Any]:
 def compose(what: str, found: Found, reply: dict[str, Any], attempt: str, now: int) -> Answer:
     """Whatever the reply says of its identity and sources, these are the true ones."""
     said = {keyword(key): value for key, value in reply.items()}
-    if keyword(words(said.get("situacao"))) == Progress.IMPEDED.value:
-        raise DeclinedError(words(said.get("motivo") or said.get("limites")) or f"{what} gave no reason.")
+    standing = keyword(words(said.get("situacao")))
+    reason = words(said.get("motivo") or said.get("limites")) or "No reason was given."
+    if standing == Progress.IMPEDED.value:
+        raise DeclinedError(reason)
+    if standing == Progress.FAILED.value:
+        raise InvalidError(f"{what} says that the work failed: {reason}")
     known = {
         "pedido": found.id,
         "revisao": found.revision,
@@ -98,9 +102,7 @@ def publish(exchange: Exchange, found: Found, number: int, answer: Answer, file:
     return False
 
 
-def answer_by_hand(
-    exchange: Exchange, request_id: str, what: str, output: Output, file: Opener | None, by: str, now: int
-) -> None:
+def answer_by_hand(exchange: Exchange, request_id: str, what: str, output: Output, by: str, now: int) -> None:
     """Publish a reply that was made elsewhere, under the same claim that a consumer takes."""
     if isinstance(output, str):
         check_size(what, len(output.encode(errors="replace")), MAX_HANDOFF_BYTES)
@@ -113,14 +115,13 @@ def answer_by_hand(
         answer = compose(what, found, reply, claim.attempt, now)
     except DeclinedError as objection:
         _check_open(found, despite_faults=True)
-        impediment = replace(
-            claim, progress=Progress.IMPEDED, reason=str(objection), inputs_digest=found.inputs_digest
-        )
+        impediment = replace(claim, progress=Progress.IMPEDED, reason=str(objection), inputs_digest=found.inputs_digest)
         if attempts.add(exchange, found.attempts, impediment) is None:
             raise _taken(found) from None
         return
     _check_open(found, despite_faults=answer.standing is Standing.OUT_OF_SCOPE)
-    if answer.file is not None and file is None:
+    file = None
+    if answer.file is not None:
         there = check_file(exchange, Input(path=_file_name(answer)), [found.folder])
         file = exchange.opener(there.path)
     number = attempts.add(exchange, found.attempts, claim)
@@ -130,9 +131,7 @@ def answer_by_hand(
     try:
         published = publish(exchange, found, number, answer, file)
     finally:
-        ending = replace(
-            claim, progress=Progress.DONE if published else Progress.FAILED, spared=not published
-        )
+        ending = replace(claim, progress=Progress.DONE if published else Progress.FAILED, spared=not published)
         attempts.settle(exchange, found.attempts, number, ending)
     if not published:
         raise _taken(found)

@@ -144,6 +144,4 @@ def _read_attempt(exchange: Exchange, where: Attempts, number: int) -> Receipt:
         fault = f"{path} has gone."
     except InvalidError as error:
         fault = str(error)
-    return Receipt(
-        request=where.request, revision=where.revision, progress=Progress.INDETERMINATE, reason=fault
-    )
+    return Receipt(request=where.request, revision=where.revision, progress=Progress.INDETERMINATE, reason=fault)

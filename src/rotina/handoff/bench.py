@@ -44,8 +44,11 @@ def laid_out(exchange: Exchange, found: Found, scratch: str) -> Iterator[Job]:
     try:
         yield _job(store, found, request, parts)
     finally:
-        for path in copy.files(parts) if parts else ():
-            exchange.replace(path, copy.opener(path))
+        # What is not a plain file of the copy, such as a link to elsewhere, is not kept.
+        with contextlib.suppress(OSError):
+            for path in copy.files(parts) if parts else ():
+                with contextlib.suppress(OSError):
+                    exchange.replace(path, copy.opener(path))
         shutil.rmtree(store.root, ignore_errors=True)
 
 

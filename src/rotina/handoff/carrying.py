@@ -10,9 +10,6 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
-
-from msgspec import Struct
 
 from rotina.handoff import attempts, documents
 from rotina.handoff.contract import (
@@ -30,7 +27,7 @@ from rotina.handoff.contract import (
     fold,
     keyword,
 )
-from rotina.handoff.exchange import Exchange, sha256
+from rotina.handoff.exchange import Exchange, cause, sha256
 from rotina.handoff.folder import FolderStore
 from rotina.handoff.queue import check_inputs, look, revisions
 from rotina.model.errors import InvalidError, RefusedError
@@ -45,33 +42,34 @@ _DESKTOP_LITTER = r"__MACOSX/.*|(.*/)?(\.DS_Store|desktop\.ini|Thumbs\.db)"
 _LAST = (REQUEST, ANSWER, ATTEMPTS, RECEIPT, USE_ATTEMPTS, USE)
 
 
-class Unpacked(Struct, frozen=True):
-    ids: list[str]
-    written: list[str]
-
-
-def pack(exchange: Exchange, request_id: str, target: IO[bytes]) -> list[str]:
+def pack(exchange: Exchange, request_id: str, target: str) -> list[str]:
     """Every revision with its inputs, under the paths that they have in the exchange."""
+    if os.path.lexists(target) and not zipfile.is_zipfile(target):
+        raise RefusedError(f"{target} exists and is not a pack. Name another file with --output.")
     paths = sorted(_belonging_to(exchange, request_id))
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in paths:
-            with exchange.store.open(path) as source, archive.open(path, "w", force_zip64=True) as member:
-                shutil.copyfileobj(source, member)
-        _check_limits(request_id, archive.infolist())
+    with tempfile.TemporaryFile() as draft:
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in paths:
+                with exchange.store.open(path) as source, archive.open(path, "w", force_zip64=True) as member:
+                    shutil.copyfileobj(source, member)
+            _check_limits(request_id, archive.infolist())
+        draft.seek(0)
+        try:
+            FolderStore(os.path.dirname(target)).replace(os.path.basename(target), draft)
+        except OSError as error:
+            raise RefusedError(f"Cannot write {target}: {cause(error)}.") from None
     return paths
 
 
-def unpack(exchange: Exchange, path: str) -> Unpacked:
-    """Adds what is new. If the archive contradicts the exchange, nothing is written."""
+def unpack(exchange: Exchange, path: str) -> tuple[list[str], list[str]]:
+    """Gives the ids and the files that were new. An archive that contradicts the exchange writes none."""
     with _extracted(path, exchange.queue) as carried:
         ids = sorted(name for name, content in carried.tree(carried.queue).items() if content is not None)
         if not ids:
             raise InvalidError(f"{path} holds no {QUEUE}/ID folder. Make it with `rotina handoff pack`.")
         wanted = {each for request_id in ids for each in _belonging_to(carried, request_id)}
         if strays := [each for each in carried.files("") if each not in wanted and not _is_poll(each)]:
-            raise InvalidError(
-                f"{path} holds {strays[0]}, which belongs to none of its requests. Take it out."
-            )
+            raise InvalidError(f"{path} holds {strays[0]}, which belongs to none of its requests. Take it out.")
         if hidden := [each for each in wanted if re.match(rf"(?!{carried.queue}/)(.*/)?\.", each)]:
             raise InvalidError(f"{path} holds the hidden file {hidden[0]} as an input. Give it a plain name.")
         news = sorted((each for each in wanted if _is_news(exchange, carried, each)), key=_writing_order)
@@ -80,16 +78,14 @@ def unpack(exchange: Exchange, path: str) -> Unpacked:
             found = look(exchange, request_id)
             if found.attempts.outsider is None and found.attempts.mirror != found.attempts.newest:
                 attempts.mirror(exchange, found.attempts)
-        return Unpacked(ids, news)
+        return ids, news
 
 
 def _belonging_to(exchange: Exchange, request_id: str) -> set[str]:
     folder = f"{exchange.queue}/{request_id}"
     paths = set(exchange.files(folder))
     for revision in revisions(exchange.tree(folder)):
-        paths |= {
-            each.path for each in check_inputs(exchange, look(exchange, request_id, revision)).inputs or ()
-        }
+        paths |= {each.path for each in check_inputs(exchange, look(exchange, request_id, revision)).inputs or ()}
     return paths
 
 
@@ -136,9 +132,7 @@ def _check_limits(what: str, members: list[zipfile.ZipInfo]) -> None:
 def _safe_name(archive: str, member: zipfile.ZipInfo) -> str:
     name = member.filename.replace("\\", "/")
     if re.match(r"/|[A-Za-z]:", name) or ".." in name.split("/") or stat.S_ISLNK(member.external_attr >> 16):
-        raise InvalidError(
-            f"{archive} holds {name!r}, which could lead outside the exchange. Nothing was unpacked."
-        )
+        raise InvalidError(f"{archive} holds {name!r}, which could lead outside the exchange. Nothing was unpacked.")
     return posixpath.normpath(name)
 
 

@@ -28,6 +28,7 @@ Prose = str | list[Any] | dict[str, Any]
 Revision = Annotated[int, Meta(ge=1, le=999_999, description="The N of the folder rN.")]
 RequestId = Annotated[str, Meta(description="The name of the request's folder in Fila.")]
 AttemptId = Annotated[str, Meta(description="Names the poll, or the person's sitting, that did the work.")]
+RunId = Annotated[int, Meta(ge=1, le=2**53, description="The run on that machine.")]
 Instant = Annotated[str, Meta(description="ISO 8601, with an offset.")]
 
 
@@ -86,20 +87,20 @@ class Request(Document, kw_only=True):
     criterion: Annotated[Prose, _says("The rule by which to work it out.")] = field(name="criterio")
     acceptance: Annotated[Prose, _says("What makes the answer usable.")] = field(name="aceitacao", default="")
     effects: Annotated[Prose, _says("All that the recipient may do.")] = field(name="efeitos_autorizados")
-    reserved: Annotated[Prose, _says("What only the origin decides.")] = field(
-        name="decisao_reservada", default=""
-    )
+    reserved: Annotated[Prose, _says("What only the origin decides.")] = field(name="decisao_reservada", default="")
     answer_path: Annotated[str, _says("This revision's retorno.json.")] = field(name="retorno", default="")
-    changes: Annotated[Prose | None, _says("What changed. Required from r2.")] = field(
-        name="mudancas", default=None
-    )
-    invalidates: Annotated[bool | None, _says("Whether the earlier answer is void. Required from r2.")] = (
-        field(name="invalida_anterior", default=None)
+    changes: Annotated[Prose | None, _says("What changed. Required from r2.")] = field(name="mudancas", default=None)
+    invalidates: Annotated[bool | None, _says("Whether the earlier answer is void. Required from r2.")] = field(
+        name="invalida_anterior", default=None
     )
     demand: Annotated[str | None, _says("The origin's own record of the need that this serves.")] = field(
         name="demanda", default=None
     )
     at: Instant | None = field(name="instante", default=None)
+    host: Annotated[str | None, _says("The machine whose run sent it, if one did.")] = field(
+        name="maquina", default=None
+    )
+    run: RunId | None = field(name="execucao", default=None)
 
 
 class Receipt(Document, kw_only=True):
@@ -115,7 +116,8 @@ class Receipt(Document, kw_only=True):
     host: Annotated[str | None, _says("The only machine that may call the attempt dead.")] = field(
         name="maquina", default=None
     )
-    run: Annotated[int | None, _says("The run on that machine.")] = field(name="execucao", default=None)
+    run: RunId | None = field(name="execucao", default=None)
+    contained: Annotated[bool | None, _says("Its sandbox allowed no effect.")] = field(name="sem_efeitos", default=None)
     request_digest: Annotated[str | None, _says("Of the request's content, to notice an edit.")] = field(
         name="resumo_do_pedido", default=None
     )
@@ -143,9 +145,7 @@ class Answer(Document, kw_only=True):
     sources: Annotated[Prose, _says("The inputs that were handed over.")] = field(
         name="fontes_recebidas", default_factory=list
     )
-    coverage: Annotated[Prose, _says("What was examined, and what was not.")] = field(
-        name="cobertura", default=""
-    )
+    coverage: Annotated[Prose, _says("What was examined, and what was not.")] = field(name="cobertura", default="")
     checks: Annotated[Prose, _says("How the result was checked.")] = field(name="conferencia", default="")
     effects: Annotated[Prose, _says("What was done besides answering.")] = field(name="efeitos", default="")
     limits: Annotated[Prose, _says("What the result cannot tell.")] = field(name="limites", default="")
@@ -182,9 +182,7 @@ class Poll(Document, kw_only=True):
     divergent: list[str] = field(name="divergentes", default_factory=list)
     failed: list[str] = field(name="falhos", default_factory=list)
     indeterminate: list[str] = field(name="indeterminados", default_factory=list)
-    reasons: Annotated[dict[str, str], _says("Why, by request id.")] = field(
-        name="motivos", default_factory=dict
-    )
+    reasons: Annotated[dict[str, str], _says("Why, by request id.")] = field(name="motivos", default_factory=dict)
     others: Annotated[list[str], _says("Other recipients with open requests.")] = field(
         name="outros_destinatarios", default_factory=list
     )

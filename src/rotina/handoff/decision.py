@@ -32,9 +32,7 @@ def decide(found: Found, fate: Fate = "alive") -> Step:
     if found.answer:
         return Step("reused")
     if attempts.mirror_fault:
-        return Step(
-            "impeded", f"{attempts.mirror_fault} It may be someone's claim; if not, {_release(found.id)}"
-        )
+        return Step("impeded", f"{attempts.mirror_fault} It may be someone's claim; if not, {_release(found.id)}")
     if current and current.progress is Progress.DONE:
         return Step(
             "impeded",

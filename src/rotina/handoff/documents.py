@@ -106,9 +106,10 @@ def words(value: object) -> str:
 def instant_of(text: str | None) -> int | None:
     """None unless it is ISO 8601: a time typed in another way is not worth a guess."""
     try:
-        return to_instant(datetime.fromisoformat(text or "").astimezone())
-    except (ValueError, OverflowError):
+        typed = datetime.fromisoformat(text or "")
+    except ValueError:
         return None
+    return to_instant(typed.astimezone()) if 1970 < typed.year < 9999 else None
 
 
 def is_blank(value: object) -> bool:

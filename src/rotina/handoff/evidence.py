@@ -30,9 +30,7 @@ def polls(exchange: Exchange, consumer: str | None = None, since: int = 0) -> li
     return [poll for *_, poll in sorted(dated, key=lambda each: each[:2])]
 
 
-def latest_use(
-    exchange: Exchange, *, recipient: str | None = None, origin: str | None = None
-) -> Handoff | None:
+def latest_use(exchange: Exchange, *, recipient: str | None = None, origin: str | None = None) -> Handoff | None:
     """The last request, from or to a party, whose answer the origin used and did not refuse."""
     for request_id in sorted(survey(exchange).closed, key=in_order, reverse=True):
         handoff = describe(exchange, request_id)

@@ -1,15 +1,18 @@
 """An exchange's files, whichever store holds them: names in any spelling, and writes that are read back."""
 
+import contextlib
 import errno
 import hashlib
 import io
+import re
+import shlex
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 
 from rotina.handoff import documents
 from rotina.handoff.contract import POLLS, QUEUE, fold, keyword
 from rotina.handoff.store import Opener, Store, Tree
-from rotina.model.errors import InvalidError
+from rotina.model.errors import InvalidError, RefusedError, RotinaError
 from rotina.model.limits import MAX_HANDOFF_BYTES
 
 _DEEPEST = 32
@@ -21,6 +24,15 @@ class Exchange:
 
     def __str__(self) -> str:
         return self.store.root or "the ledger"
+
+    @property
+    def option(self) -> str:
+        """What a command needs in order to mean this exchange."""
+        return f" --exchange {shlex.quote(self.store.root)}" if self.store.root else ""
+
+    def addressed(self, text: str) -> str:
+        """Makes the commands that a text suggests ready to paste. In shared files they name no local path."""
+        return re.sub(r"(`rotina handoff [^`]*)`", lambda command: f"{command[1]}{self.option}`", text)
 
     @cached_property
     def queue(self) -> str:
@@ -131,6 +143,20 @@ def cause(error: OSError) -> str:
     if error.errno in (errno.EXDEV, errno.EISDIR, errno.ELOOP, errno.EFBIG):
         return str(error.strerror)
     return f"unavailable ({error.strerror})"
+
+
+@contextlib.contextmanager
+def explained(exchange: Exchange) -> Iterator[None]:
+    """Makes whatever goes wrong in an exchange an error for a person."""
+    try:
+        yield
+    except OSError as error:
+        where = f"{error.filename} in {exchange}" if error.filename not in (None, str(exchange)) else exchange
+        advice = "Check the path; `rotina handoff probe` tries the exchange."
+        raise RefusedError(exchange.addressed(f"Cannot use {where}: {cause(error)}. {advice}")) from None
+    except RotinaError as error:
+        error.args = (exchange.addressed(str(error)),)
+        raise
 
 
 def unreadable(path: str, error: OSError) -> str:

@@ -18,6 +18,7 @@ from rotina.handoff.exchange import Exchange, cause, held
 from rotina.handoff.queue import Found, check_inputs, look, survey
 from rotina.model.errors import InvalidError, RunError
 from rotina.model.instants import Clock, iso, wall_clock
+from rotina.model.text import storable
 
 Action = Callable[[Job], Output]
 
@@ -25,7 +26,7 @@ Action = Callable[[Job], Output]
 _NOT_THE_REQUESTS_FAULT = ("setup", "login", "usage-limit")
 
 
-class ActionError(Exception):
+class ActionError(RunError):
     """The action ended, and failed on this request alone. Any other exception ends the poll."""
 
 
@@ -38,7 +39,8 @@ class Worker(Struct, frozen=True, kw_only=True):
     due_at: int | None = None
     scratch: str  # lasts from poll to poll; holds the copy that an action gets of an exchange in the ledger
     fate: Callable[[Receipt], Fate]  # of an attempt under way that this host made
-    harmless: Callable[[], bool]  # whether the action, once cut short, can have had no effect
+    harmless: Callable[[], bool]  # whether the action can have had no effect so far
+    changed: Callable[[], None] = lambda: None  # hears at once, in a long poll too, that a request has moved on
     clock: Clock = wall_clock
 
 
@@ -49,6 +51,7 @@ class Poller(abc.ABC):
         self._exchange = exchange
         self._worker = worker
         self._action = action
+        self.failure: RunError | None = None  # the last of this poll's own
         now = worker.clock()
         self.receipt = Poll(
             attempt=attempts.attempt_id("EXEC", now),
@@ -118,7 +121,10 @@ class Poller(abc.ABC):
                 self._keep_record(found, step)
         except OSError as error:
             step = Step("failed", f"Cannot write in {found.folder}: {cause(error)}.")
+            self.failure = RunError("queue", step.reason)
         self._count(found, step)
+        if step.move not in ("wait", "reused", "deferred"):
+            self._worker.changed()
 
     def _bury_if_dead(self, found: Found) -> Found:
         """Buries this host's attempt if it has died, and gives the revision as it then stands."""
@@ -134,9 +140,7 @@ class Poller(abc.ABC):
         found, step = self._decide(found, fate if seen.current == attempt else "alive")
         if step.move == "bury" and (number := seen.number_of(seen.current)):
             ending = Progress.FAILED if fate == "harmless" else Progress.INDETERMINATE
-            attempts.settle(
-                self._exchange, seen, number, replace(attempt, progress=ending, reason=step.reason)
-            )
+            attempts.settle(self._exchange, seen, number, replace(attempt, progress=ending, reason=step.reason))
         return look(self._exchange, found.id)
 
     def _work(self, found: Found) -> Step:
@@ -145,6 +149,7 @@ class Poller(abc.ABC):
             self._blank(seen, Progress.WORKING),
             host=self._worker.host,
             run=self._worker.run,
+            contained=self._worker.harmless() or None,
             request_digest=found.request_digest,
             inputs_digest=found.inputs_digest,
         )
@@ -167,6 +172,7 @@ class Poller(abc.ABC):
             settle(Progress.IMPEDED, str(objection))
             return Step("impeded", str(objection))
         except (ActionError, InvalidError) as error:
+            self.failure = error if isinstance(error, ActionError) else RunError("answer", str(error))
             settle(Progress.FAILED, str(error))
             return Step("failed", str(error))
         except BaseException as error:
@@ -194,10 +200,10 @@ class Poller(abc.ABC):
         if step.move == "wait":
             return
         self.receipt.result = PollResult.PROCESSED
-        request_id = found.id.encode(errors="replace").decode()
+        request_id = storable(found.id)
         getattr(self.receipt, step.move).append(request_id)
         if step.reason:
-            self.receipt.reasons[request_id] = step.reason.encode(errors="replace").decode()
+            self.receipt.reasons[request_id] = storable(step.reason)
 
 
 class Consumer(Poller):
@@ -219,9 +225,7 @@ class Consumer(Poller):
         file = answering.part(self._exchange, found, answer)
         if not answering.publish(self._exchange, found, number, answer, file):
             kept = f"{found.attempts.folder}/{number}.retorno.json"
-            return Step(
-                "failed", f"The request was released or answered meanwhile. This answer is in {kept}."
-            )
+            return Step("failed", f"The request was released or answered meanwhile. This answer is in {kept}.")
         step = decide(look(self._exchange, found.id, found.revision))
         return Step("completed") if step.move == "reused" else step
 
@@ -232,9 +236,7 @@ class Consumer(Poller):
         elif step.move in ("deferred", "divergent") or seen.mirror_fault or not found.revision:
             return
         elif step.move == "impeded" and not _says(newest, Progress.IMPEDED, step.reason):
-            attempts.add(
-                self._exchange, seen, replace(self._blank(seen, Progress.IMPEDED), reason=step.reason)
-            )
+            attempts.add(self._exchange, seen, replace(self._blank(seen, Progress.IMPEDED), reason=step.reason))
         elif seen.mirror != newest:
             attempts.mirror(self._exchange, seen)
 
@@ -302,6 +304,4 @@ def _says(receipt: Receipt | None, progress: Progress, reason: str) -> bool:
 def _why(error: BaseException) -> str:
     if isinstance(error, OSError):
         return f"Cannot write {error.filename or 'in the exchange'}: {cause(error)}."
-    return (
-        str(error) if isinstance(error, RunError) else f"The run was cut short ({str(error) or 'stopped'})."
-    )
+    return str(error) if isinstance(error, RunError) else f"The run was cut short ({str(error) or 'stopped'})."

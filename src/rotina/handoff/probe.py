@@ -64,9 +64,7 @@ def probe(exchange: Exchange) -> Probe:
     )
 
 
-def _try(
-    name: str, trial: Callable[[Exchange, str], tuple[bool, str]], exchange: Exchange, folder: str
-) -> Trial:
+def _try(name: str, trial: Callable[[Exchange, str], tuple[bool, str]], exchange: Exchange, folder: str) -> Trial:
     try:
         return Trial(name, *trial(exchange, folder))
     except OSError as error:

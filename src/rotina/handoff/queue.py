@@ -41,6 +41,7 @@ _QUEUE_ADVICE = {
 class Survey(Struct, frozen=True):
     open: list[str]
     closed: list[str]
+    revised: list[str]  # those of the closed that have earlier revisions
 
 
 class Found(Struct, frozen=True, kw_only=True):
@@ -76,10 +77,14 @@ def survey(exchange: Exchange) -> Survey:
     except OSError as error:
         advice = _QUEUE_ADVICE.get(cause(error), "Check its drive or connection.")
         raise RunError("queue", f"{unreadable(f'{exchange}/{exchange.queue}', error)} {advice}") from None
-    result = Survey([], [])
+    result = Survey([], [], [])
     for name, content in queue.items():
         if _is_request(name, content):
-            (result.closed if _is_closed(content) else result.open).append(name)
+            if isinstance(content, dict) and _is_closed(content):
+                result.closed.append(name)
+                result.revised.extend([name] if len(content) > 1 else ())
+            else:
+                result.open.append(name)
     result.open.sort(key=in_order)
     return result
 
@@ -180,12 +185,8 @@ def _is_request(name: str, content: Tree | OSError | None) -> bool:
     return isinstance(content, OSError) or "r1" in content or any(each[0] != "." for each in content)
 
 
-def _is_closed(content: Tree | OSError | None) -> bool:
-    if not isinstance(content, dict):
-        return False
-    latest = (
-        "r1" if len(content) == 1 and "r1" in content else next(reversed(revisions(content).values()), "")
-    )
+def _is_closed(content: Tree) -> bool:
+    latest = "r1" if len(content) == 1 and "r1" in content else next(reversed(revisions(content).values()), "")
     names = content.get(latest)
     return isinstance(names, dict) and (USE in names or USE in map(fold, names))
 

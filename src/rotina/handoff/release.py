@@ -9,14 +9,9 @@ from rotina.handoff.queue import Found
 from rotina.model.errors import RefusedError
 
 
-def held_attempts(found: Found) -> attempts.Attempts:
-    """The recipient's until there is an answer, and from then on the collector's."""
-    return found.uses if found.answer_path else found.attempts
-
-
 def release(exchange: Exchange, found: Found, by: str, now: int) -> None:
     """It takes the next number, so an attempt that still lives can no longer publish."""
-    seen = held_attempts(found)
+    seen = found.uses if found.answer_path else found.attempts
     if found.use_path or not (seen.since_release or seen.mirror_fault):
         raise RefusedError(
             f"Nothing holds {found.id} r{found.revision}, so there is nothing to release. "
@@ -25,6 +20,4 @@ def release(exchange: Exchange, found: Found, by: str, now: int) -> None:
     record = seen.blank(Progress.FAILED, attempts.attempt_id("MANUAL", now), by, now)
     record = replace(record, released=True, reason=f"Released by {by}; it may be taken up again.")
     if attempts.add(exchange, seen, record) is None:
-        raise RefusedError(
-            f"{found.id} has just changed. See `rotina handoff show {found.id}`, and try again."
-        )
+        raise RefusedError(f"{found.id} has just changed. See `rotina handoff show {found.id}`, and try again.")

@@ -44,7 +44,8 @@ class Draft(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     invalidates: bool = False
 
 
-def send(exchange: Exchange, draft: Draft, now: int) -> Request:
+def send(exchange: Exchange, draft: Draft, now: int, host: str | None = None, run: int | None = None) -> Request:
+    """`host` and `run` name the run that sends it, if one does, so that a chain of runs can be bounded."""
     if draft.id is not None and not re.fullmatch(_ID, draft.id):
         raise InvalidError(
             f"'{draft.id}' cannot name a request's folder. Use up to 64 letters, digits, dots and dashes, "
@@ -59,6 +60,7 @@ def send(exchange: Exchange, draft: Draft, now: int) -> Request:
     while True:
         request = _compose(draft, earlier, existing or draft.id or _next_id(taken), now)
         folder = f"{exchange.queue}/{request.id}/r{request.revision}"
+        request.host, request.run = host, run
         request.inputs = [replace(each, path=f"{folder}/{each.path}") for each, _ in files]
         content = documents.encode(request)
         documents.read(Request, "The request", content)
@@ -73,18 +75,14 @@ def send(exchange: Exchange, draft: Draft, now: int) -> Request:
 def _check_revision(draft: Draft, earlier: Found | None) -> None:
     if earlier is None:
         if draft.changes or draft.invalidates:
-            raise InvalidError(
-                "--changes and --invalidates are for a revision. Give an earlier request's --id."
-            )
+            raise InvalidError("--changes and --invalidates are for a revision. Give an earlier request's --id.")
     elif documents.is_blank(draft.changes):
         raise InvalidError(
             f"{earlier.id} exists, so this would be its revision {earlier.revision + 1}. Say what changed "
             "with --changes, and add --invalidates if that voids the earlier answer; or use another --id."
         )
     elif draft.origin and earlier.origin and fold(draft.origin) != fold(earlier.origin):
-        raise RefusedError(
-            f"{earlier.id} is {earlier.origin}'s request, not {draft.origin}'s. Use another --id."
-        )
+        raise RefusedError(f"{earlier.id} is {earlier.origin}'s request, not {draft.origin}'s. Use another --id.")
 
 
 def _compose(draft: Draft, earlier: Found | None, request_id: str, now: int) -> Request:

@@ -1,19 +1,22 @@
 """A request's condition and its story, derived from its files each time and stored nowhere."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rotina.handoff import using
-from rotina.handoff.contract import ANSWER, Answer, Progress, Receipt, Standing
+from rotina.handoff.contract import ANSWER, TROUBLE, Answer, Progress, Receipt, Standing
 from rotina.handoff.decision import decide, decide_use
 from rotina.handoff.documents import instant_of, words
 from rotina.handoff.exchange import Exchange
 from rotina.handoff.queue import Found, check_inputs, look, revisions
 from rotina.handoff.using import Use
 from rotina.model.errors import InvalidError
+from rotina.model.records import moment
+from rotina.model.text import storable
 
 Condition = Literal[
     "requested",
@@ -52,7 +55,7 @@ class Mark(Struct, frozen=True, kw_only=True):
 
     revision: int
     what: Happening
-    at: int | None  # None where a file written by hand does not say
+    at: datetime | None  # None where a file written by hand does not say
     by: str | None
     text: str
 
@@ -90,10 +93,12 @@ class Handoff(Struct, frozen=True, kw_only=True):
     revision: int
     condition: Condition
     reason: str | None  # what is wrong, or what it waits for
+    needs_attention: bool  # it will not move on until a person does something
     origin: str | None
     recipient: str | None
+    exchange: str | None  # None is the ledger
     folder: str  # relative to the exchange
-    updated_at: int | None
+    updated_at: datetime | None
     ask: str = ""
     criterion: str = ""
     acceptance: str = ""
@@ -109,9 +114,7 @@ class Handoff(Struct, frozen=True, kw_only=True):
     trail: list[Mark] = []  # over all revisions, oldest first
 
 
-def describe(
-    exchange: Exchange, request_id: str, revision: int | None = None, *, thorough: bool = False
-) -> Handoff:
+def describe(exchange: Exchange, request_id: str, revision: int | None = None, *, thorough: bool = False) -> Handoff:
     """`thorough` also reads the inputs, to tell of an impediment that no poll has met yet."""
     latest = look(exchange, request_id)
     earlier = revisions(exchange.tree(f"{exchange.queue}/{request_id}")) if latest.revision > 1 else {}
@@ -136,13 +139,15 @@ def _view(exchange: Exchange, found: Found, later: list[Found]) -> Handoff:
     condition, reason = _condition(found, use, later)
     trail = list(_marks(found, use))
     view = Handoff(
-        id=found.id,
+        id=storable(found.id),
         revision=found.revision,
         condition=condition,
-        reason=reason or None,
+        reason=storable(exchange.addressed(reason)) or None,
+        needs_attention=_is_stuck(found, condition),
         origin=found.origin,
         recipient=found.recipient,
-        folder=found.folder,
+        exchange=exchange.store.root,
+        folder=storable(found.folder),
         updated_at=max((mark.at for mark in trail if mark.at is not None), default=None),
         answer=_answer_view(found, found.answer) if found.answer else None,
         use=UseView(refused=use.refused, note=use.note, by=use.by) if use else None,
@@ -158,9 +163,7 @@ def _view(exchange: Exchange, found: Found, later: list[Found]) -> Handoff:
         changes=words(request.changes) or None,
         invalidates=request.invalidates,
         inputs=[
-            InputView(
-                path=each.path, edition=words(each.edition), period=words(each.period), sha256=each.sha256
-            )
+            InputView(path=each.path, edition=words(each.edition), period=words(each.period), sha256=each.sha256)
             for each in request.inputs
         ],
     )
@@ -187,6 +190,11 @@ def _condition(found: Found, use: Use | None, later: list[Found]) -> tuple[Condi
     return "requested", ""
 
 
+def _is_stuck(found: Found, condition: Condition) -> bool:
+    is_over = condition in ("used", "refused", "superseded", "voided")
+    return not is_over and condition != "requested" and decide_use(found).move in TROUBLE
+
+
 def _answer_view(found: Found, answer: Answer) -> AnswerView:
     prose = ("sources", "coverage", "checks", "effects", "limits", "next_step")
     return AnswerView(
@@ -200,7 +208,7 @@ def _answer_view(found: Found, answer: Answer) -> AnswerView:
 
 def _marks(found: Found, use: Use | None) -> Iterator[Mark]:
     def mark(what: Happening, at: str | None, by: str | None, text: object) -> Mark:
-        return Mark(revision=found.revision, what=what, at=instant_of(at), by=by, text=words(text))
+        return Mark(revision=found.revision, what=what, at=moment(instant_of(at)), by=by, text=words(text))
 
     def of_attempts(history: list[Receipt], by: str | None) -> Iterator[Mark]:
         for each in history:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from rotina.handoff import documents
 from rotina.handoff.answering import Output
-from rotina.handoff.contract import USE, keyword
+from rotina.handoff.contract import USE, Progress, keyword
 from rotina.handoff.decision import decide
 from rotina.handoff.documents import words
 from rotina.handoff.exchange import Exchange, held, unreadable
@@ -36,8 +36,11 @@ def from_output(output: Output, by: str, now: int) -> Use:
     else:
         value = output
     said = {keyword(key): item for key, item in value.items()} if isinstance(value, dict) else {}
-    refused = _refuses(words(said.get("situacao")))
+    standing = words(said.get("situacao"))
+    refused = _refuses(standing)
     note = words(said.get("uso") or said.get("motivo") or output).strip()
+    if keyword(standing) == Progress.FAILED.value:
+        raise InvalidError(f"The action's output says that the work failed: {note}")
     return Use(refused=refused, note=note or f"{by} took the answer and printed nothing.", by=by, at=iso(now))
 
 

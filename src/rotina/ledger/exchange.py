@@ -5,7 +5,9 @@ import io
 from collections.abc import Callable, Mapping
 from typing import IO, Any
 
+from rotina.ledger import tasks
 from rotina.ledger.database import Database
+from rotina.ledger.tasks import StoredTask
 from rotina.model.limits import MEGABYTE
 
 MAX_FILE_BYTES = 100 * MEGABYTE
@@ -38,11 +40,7 @@ class LedgerStore:
         return top
 
     def open(self, path: str) -> IO[bytes]:
-        content = (
-            None
-            if "\0" in path
-            else self._db.value("SELECT content FROM exchange_files WHERE path = ?", path)
-        )
+        content = None if "\0" in path else self._db.value("SELECT content FROM exchange_files WHERE path = ?", path)
         if content is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
         return io.BytesIO(content)
@@ -71,9 +69,7 @@ class LedgerStore:
         while block := content.read(MEGABYTE):
             data += block
             if len(data) > MAX_FILE_BYTES:
-                limit = (
-                    f"over the ledger's limit of {MAX_FILE_BYTES // MEGABYTE} MB a file; use --exchange DIR"
-                )
+                limit = f"over the ledger's limit of {MAX_FILE_BYTES // MEGABYTE} MB a file; use --exchange DIR"
                 raise OSError(errno.EFBIG, limit, path)
         with self._db.write():
             return bool(self._db.rows(f"{_INSERT} {if_there} RETURNING 1", path, data, self._db.now()))
@@ -81,3 +77,20 @@ class LedgerStore:
 
 def _bounds(folder: str) -> tuple[str, str]:
     return f"{folder}/", f"{folder}0"  # "0" follows "/"
+
+
+def was_let_out(db: Database, run_id: int) -> bool:
+    """Whether a person allowed a run something beyond its sandbox."""
+    sql = """SELECT 1 FROM approvals a JOIN runs r ON r.task_id = a.task_id AND r.id = a.run_id
+             WHERE r.id = ? AND a.decision = 'allowed' LIMIT 1"""
+    return bool(db.value(sql, run_id))
+
+
+def written_since(db: Database, instant: int) -> set[tuple[int, str]]:
+    rows = db.rows("SELECT written_at, path FROM exchange_files WHERE written_at >= ?", instant)
+    return {(at, path) for at, path in rows}
+
+
+def parties(db: Database) -> list[StoredTask]:
+    """The tasks that consume or collect, and perhaps a few that only speak of it."""
+    return tasks.where(db, "t.state != 'deleted' AND (d.body LIKE ? OR d.body LIKE ?)", '%"consume"%', '%"collect"%')
