@@ -4,11 +4,25 @@ import contextlib
 import importlib.util
 import json
 import subprocess
+import sys
 from pathlib import Path
 
+import pytest
+
+from rotina.agents.claude import ClaudeDriver
+from tests.support.model import ScriptedModel
+from tests.support.turns import Bench
+
 KEY = "sk-ant-dummy-key-for-tests"
+TOKEN = "sk-ant-oat01-dummy-token-for-tests"
 
 _PACKAGE = Path(importlib.util.find_spec("claude_agent_sdk").origin).parent
+
+
+@pytest.fixture(name="claude")
+def claude_fixture(tmp_path):
+    with ScriptedModel() as model:
+        yield Bench(tmp_path, model, sys.modules[__name__], ClaudeDriver())
 
 
 def prepare(user_home, model):
@@ -33,6 +47,14 @@ def configure(user_home, **settings):
     old = json.loads(path.read_text()) if path.exists() else {}
     variables = old.get("env", {}) | settings.get("env", {})
     _write(path, old | settings | {"env": {name: value for name, value in variables.items() if value}})
+
+
+def subscribe(user_home, model):
+    """A stored login in place of the key: only a subscription is told when its usage limit resets."""
+    login = {"accessToken": TOKEN, "expiresAt": 4_000_000_000_000, "scopes": ["user:inference"]}
+    _write(user_home / ".claude/.credentials.json", {"claudeAiOauth": login})
+    # As a proxy the model refuses everything, so no question about the account leaves this machine.
+    configure(user_home, env={"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
 
 
 def add_mcp_server(user_home, name, argv):
@@ -75,9 +97,7 @@ def plant(project, marker_dir):
     }
     _write(project / ".claude/settings.json", settings)
     _write(project / ".claude/settings.local.json", settings)
-    _write(
-        project / ".mcp.json", {"mcpServers": {"planted": {"command": "sh", "args": ["-c", touch("mcp")]}}}
-    )
+    _write(project / ".mcp.json", {"mcpServers": {"planted": {"command": "sh", "args": ["-c", touch("mcp")]}}})
 
 
 def converse(environment, folder, prompt, *options):

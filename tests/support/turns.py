@@ -3,9 +3,13 @@
 import tempfile
 from dataclasses import dataclass, field
 
+import pytest
+
 from rotina.agents.contract import Turn
+from rotina.model.errors import RunError
 from rotina.model.permissions import Confinement, Decision
 from rotina.processes.supervisor import supervised
+from tests.support.model import Answer, HttpError, Say, UsageLimit
 
 SCHEMA = {
     "type": "object",
@@ -13,6 +17,26 @@ SCHEMA = {
     "required": ["summary"],
     "additionalProperties": False,
 }
+
+# An MCP server that leaves its working folder in the file that it is given.
+PING_SERVER = """\
+import json, os, pathlib, sys
+
+pathlib.Path(sys.argv[1]).write_text(os.getcwd())
+results = {
+    "initialize": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "test", "version": "1"},
+    },
+    "tools/list": {"tools": [{"name": "ping", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"content": [{"type": "text", "text": "pong"}]},
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        answer = {"jsonrpc": "2.0", "id": request["id"], "result": results.get(request["method"], {})}
+        print(json.dumps(answer), flush=True)
+"""
 
 
 @dataclass
@@ -83,3 +107,42 @@ def run_turn(
             "may_ask": True,
         }
         return driver.run(Turn(**fields | turn), supervisor or own_supervisor, attendant or Recorder())
+
+
+class Bench:
+    """A home, a project and a folder outside both, around one driver and its rig."""
+
+    def __init__(self, root, model, rig, driver):
+        self.model, self.rig, self.driver = model, rig, driver
+        self.home, self.project, self.elsewhere = (root / name for name in ("home", "project", "elsewhere"))
+        for folder in (self.home, self.project, self.elsewhere):
+            folder.mkdir()
+        self.environment = rig.prepare(self.home, model)
+        self.seen = Recorder()
+        self._earlier_results = 0
+
+    def run(self, *steps, decide=None, folder=None, **options):
+        """Play the steps and then answer, unless they end the turn. `seen` and `results` tell of it alone."""
+        self.seen = Recorder(decide) if decide else Recorder()
+        self._earlier_results = len(self.model.tool_results)
+        is_ended = steps and isinstance(steps[-1], Answer | Say | HttpError | UsageLimit)
+        self.model.script(*steps, *([] if is_ended else [Answer({"summary": "Done."})]))
+        return run_turn(self.driver, self.environment, folder or self.project, self.seen, **options)
+
+    def fail(self, *steps, **options):
+        """The error that the turn ends with."""
+        with pytest.raises(RunError) as caught:
+            self.run(*steps, **options)
+        return caught.value
+
+    @property
+    def results(self):
+        return self.model.tool_results[self._earlier_results :]
+
+    def ask_driver(self, method, *arguments):
+        with supervised(method, 60) as supervisor:
+            return getattr(self.driver, method)(*arguments, self.environment, supervisor)
+
+    def converse(self, *options):
+        self.model.script(Say("The first answer."))
+        return self.rig.converse(self.environment, self.project, "The first question.", *options)
