@@ -49,9 +49,7 @@ def test_so_does_one_that_is_killed_midway(codex):
 
 
 def test_a_fork_takes_the_permissions_of_its_source_and_counts_only_its_own_tokens(codex):
-    thread = codex.converse(
-        "--sandbox", "read-only", "--model", "gpt-6.1-sol", "-c", "model_reasoning_effort=high"
-    )
+    thread = codex.converse("--sandbox", "read-only", "--model", "gpt-6.1-sol", "-c", "model_reasoning_effort=high")
     before = permissions_of(codex, thread)
 
     with codex_rig.hold_open(codex.environment, codex.project, thread):

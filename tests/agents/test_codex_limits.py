@@ -175,9 +175,7 @@ def test_it_commits_in_a_linked_worktree(codex):
     reply = codex.run(
         Shell(f"touch file && git add -A && {git} commit -q -m second; git show --name-only --format=%s"),
         folder=worktree,
-        writable=[
-            codex.project / ".git" / part for part in ("worktrees/worktree", "objects", "refs", "logs")
-        ],
+        writable=[codex.project / ".git" / part for part in ("worktrees/worktree", "objects", "refs", "logs")],
     )
 
     assert codex.results[0].split()[-2:] == ["second", "file"]
@@ -225,9 +223,7 @@ def test_only_the_mcp_servers_that_were_named_start_and_their_calls_are_asked(co
     codex.run(CallMcp("named", "ping", {"times": 1}), decide=ALLOW, mcp=("named",))
 
     assert "pong" in codex.results[0]
-    assert [(asked.tool, asked.subject) for asked in codex.seen.requests] == [
-        ("mcp__named__ping", '{"times":1}')
-    ]
+    assert [(asked.tool, asked.subject) for asked in codex.seen.requests] == [("mcp__named__ping", '{"times":1}')]
     assert named.read_text() != str(codex.project)
     assert not other.exists()
     with pytest.raises(RunError, match=r"no MCP server named 'nmaed'\. Did you mean 'named'") as raised:

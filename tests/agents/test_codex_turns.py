@@ -88,9 +88,7 @@ def test_an_answer_that_comes_after_the_turn_has_ended_still_reaches_the_model(c
     question = {"questions": [{"title": "Which one?", "options": ["Red", "Blue"]}]}
     reply = codex.run(Call("request_user_input_async", question), Say("No answer yet."), decide=late)
 
-    assert [(asked.subject, asked.choices) for asked in codex.seen.requests] == [
-        ("Which one?", ("Red", "Blue"))
-    ]
+    assert [(asked.subject, asked.choices) for asked in codex.seen.requests] == [("Which one?", ("Red", "Blue"))]
     assert "The blue one." in codex.model.requests[-1].text
     assert reply.text == "Done."
 

@@ -53,9 +53,7 @@ def _item(step):
             return _script(f"text((await tools.exec_command({json.dumps(arguments)})).output)")
         case steps.Write(path, content):
             added = "".join(f"+{line}\n" for line in content.splitlines())
-            return _item(
-                steps.Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch")
-            )
+            return _item(steps.Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"))
         case steps.Read(path):
             return _item(steps.Shell(f"cat '{path}'"))
         case steps.Ask(question, choices):

@@ -40,9 +40,7 @@ class CodexDriver:
             earlier = _require_thread(peer, turn.thread) if turn.thread else None
             if earlier:  # a fork would otherwise take these from the user's settings
                 config = replace(config, model_provider=earlier.model_provider)
-                turn = replace(
-                    turn, model=turn.model or earlier.model, effort=turn.effort or earlier.reasoning_effort
-                )
+                turn = replace(turn, model=turn.model or earlier.model, effort=turn.effort or earlier.reasoning_effort)
             if problem := server.login_problem(peer, config, turn.environment):
                 raise RunError("login", problem)
             afterwards = _resting_permissions(turn, earlier)
@@ -70,9 +68,7 @@ class CodexDriver:
     def resume_command(self, thread: str) -> list[str]:
         return [self.program, "resume", thread]
 
-    def _connect(
-        self, environment: Mapping[str, str], supervisor: Supervisor
-    ) -> AbstractContextManager[Peer]:
+    def _connect(self, environment: Mapping[str, str], supervisor: Supervisor) -> AbstractContextManager[Peer]:
         argv = server.command(find_program(self.program, environment), environment)
         return server.connect(argv, environment, supervisor)
 
@@ -92,9 +88,7 @@ def _resting_permissions(turn: Turn, earlier: Thread | None) -> Message:
     """What a person finds who opens the conversation later."""
     if earlier:
         return rollout.saved_permissions(earlier.path) or _NARROWEST
-    return (
-        _NARROWEST if turn.confinement.sandbox == "read-only" else _NARROWEST | {"permissions": ":workspace"}
-    )
+    return _NARROWEST if turn.confinement.sandbox == "read-only" else _NARROWEST | {"permissions": ":workspace"}
 
 
 def _open(peer: Peer, turn: Turn, earlier: Thread | None, config: Message) -> Thread:

@@ -18,6 +18,7 @@ from pathlib import Path
 from rotina.agents.codex import server
 from rotina.agents.contract import Turn
 from rotina.agents.reach import beyond_reach
+from rotina.model.errors import RunError
 from rotina.model.limits import read_text
 from rotina.model.permissions import Confinement, is_within
 from rotina.processes.supervisor import find_program
@@ -27,6 +28,7 @@ from rotina.sandbox.layout import Layout
 
 ENCLOSED = sys.platform == "linux"  # sandboxes do not nest on macOS
 
+_EVERYTHING = ("--dev-bind", "/", "/")
 _SYSTEM_RULES = "/etc/codex/rules"
 
 # Rules are Starlark programs, so the only sure way to drop those that allow is from within.
@@ -47,7 +49,7 @@ def launch(name: str, turn: Turn) -> Wrapped:
     confinement = turn.confinement
     if not confinement.sandboxed:
         argv = server.command(find_program(name, turn.environment), turn.environment)
-        return Wrapped(argv, "none", turn.environment)
+        return Wrapped([*_deny_rules_upheld(turn), *argv], "none", turn.environment)
     enforcer = require(turn.environment)
     environment = beyond_reach(turn.environment, confinement) | {"TMPDIR": turn.scratch}
     argv = server.command(find_program(name, environment), environment)
@@ -56,7 +58,7 @@ def launch(name: str, turn: Turn) -> Wrapped:
     _prove_nesting(enforcer)
     hiding = sorted(_hiding(Layout.of(confinement), turn.scratch), key=lambda mount: mount[-1])
     seals = [("--remount-ro", path) for kind, *_, path in hiding if kind == "--tmpfs"]
-    mounts = chain(("--dev-bind", "/", "/"), *hiding, *_rules(turn), *seals)
+    mounts = chain(_EVERYTHING, *hiding, *_rules(turn), *seals)
     return Wrapped([enforcer, *mounts, "--", *argv], "Codex's sandbox (bubblewrap)", environment)
 
 
@@ -72,6 +74,20 @@ def placeholders_removed(confinement: Confinement) -> Iterator[None]:
         for path in absent:
             with contextlib.suppress(OSError):
                 os.rmdir(path)
+
+
+def _deny_rules_upheld(turn: Turn) -> list[str]:
+    """At full access the mounts would only cost the run its sudo, unless an allow rule could skip a --deny."""
+    mounts = list(chain(*_rules(turn))) if turn.has_deny_rules else []
+    if not mounts:
+        return []
+    if not ENCLOSED:
+        raise RunError(
+            "setup",
+            f"At full access, Codex's own rules in {mounts[2]} could overrule the task's --deny. "
+            "Give the task --sandbox workspace-write.",
+        )
+    return [require(turn.environment), *_EVERYTHING, *mounts, "--"]
 
 
 def _hiding(layout: Layout, scratch: str) -> Iterator[tuple[str, ...]]:
@@ -107,7 +123,7 @@ def _rules(turn: Turn) -> Iterator[tuple[str, ...]]:
 
 @cache  # a failure is not remembered, so a fix takes effect without a restart
 def _prove_nesting(program: str) -> None:
-    outer = [program, "--dev-bind", "/", "/", "--"]
+    outer = [program, *_EVERYTHING, "--"]
     inner = [program, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "--", "/bin/sh", "-c", ":"]
     tried = subprocess.run(outer + inner, input=b"", capture_output=True, env={}, cwd="/")
     if tried.returncode:

@@ -67,9 +67,7 @@ class _Exchange(Struct):
 
 def saved_permissions(path: str) -> Message | None:
     """The permissions that a person last gave the conversation, as `thread/settings/update` takes them."""
-    applied = (
-        event.thread_settings for event in _backwards(path, "thread_settings_applied", _SettingsApplied)
-    )
+    applied = (event.thread_settings for event in _backwards(path, "thread_settings_applied", _SettingsApplied))
     for settings in chain(applied, _backwards(path, "turn_context", _Settings)):
         approvals = {
             "approvalPolicy": settings.approval_policy,

@@ -84,9 +84,7 @@ def login_problem(peer: Peer, config: UserConfig, environment: Mapping[str, str]
             return None
         return f"Codex's model provider needs {provider.env_key}. Give it to the task with --env-file."
     login = peer.call("account/read", {}, AccountRead)
-    return (
-        f"Codex is not logged in. {LOGIN_FIX}" if login.requires_openai_auth and not login.account else None
-    )
+    return f"Codex is not logged in. {LOGIN_FIX}" if login.requires_openai_auth and not login.account else None
 
 
 def find_thread(peer: Peer, thread: str) -> Thread | None:

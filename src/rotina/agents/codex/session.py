@@ -187,16 +187,12 @@ class Session:
 
     def _answer_in_passing(self, question: AsyncQuestion) -> None:
         """Codex works on after this kind of question, and may have finished when the answer comes."""
-        answer = (
-            f"About your question ({question.title}): {self._answer(question.title, question.options or [])}"
-        )
+        answer = f"About your question ({question.title}): {self._answer(question.title, question.options or [])}"
         if not self._steer(answer):
             self._undelivered.append(answer)
 
     def _answer(self, question: str, choices: list[str]) -> str:
-        request = Request(
-            kind="question", tool="request_user_input", subject=question, choices=tuple(choices)
-        )
+        request = Request(kind="question", tool="request_user_input", subject=question, choices=tuple(choices))
         return self._attendant.ask(request).text or "Nobody answered."
 
     def _steer(self, text: str) -> bool:
