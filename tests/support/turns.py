@@ -1,6 +1,7 @@
 """Runs one turn on any driver, with an attendant that remembers what it was told."""
 
 import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import pytest
@@ -87,7 +88,7 @@ def run_turn(
     with (
         tempfile.TemporaryDirectory(prefix="run-") as own_temporary,
         tempfile.TemporaryDirectory(prefix="driver-") as own_scratch,
-        supervised("The turn", 120) as own_supervisor,
+        nullcontext(supervisor) if supervisor else supervised("The turn", 120) as supervisor,
     ):
         confinement = Confinement(
             sandbox=sandbox,
@@ -106,7 +107,7 @@ def run_turn(
             "scratch": str(scratch or own_scratch),
             "may_ask": True,
         }
-        return driver.run(Turn(**fields | turn), supervisor or own_supervisor, attendant or Recorder())
+        return driver.run(Turn(**fields | turn), supervisor, attendant or Recorder())
 
 
 class Bench:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec import Struct
@@ -37,7 +38,9 @@ class ClaudeDriver:
         with ExitStack() as stack:
             if turn.confinement.sandboxed:
                 launch.shell.require()
-            argv, environment = launch.prepare()
+            # Its sockets go here, and their paths must be short, whatever TMPDIR the run has.
+            private = TemporaryDirectory(prefix="rotina-", dir="/tmp", ignore_cleanup_errors=True)
+            argv, environment = launch.prepare(stack.enter_context(private))
             argv += _waking(turn, launch, supervisor)
             stack.enter_context(litter.swept(turn.confinement))
             process = stack.enter_context(supervisor.start(argv, turn.confinement.folder, environment))
@@ -50,7 +53,11 @@ class ClaudeDriver:
 
     def login_problem(self, environment: Mapping[str, str], supervisor: Supervisor) -> str | None:
         """Only whether there is a login: that it has expired shows when the model is called."""
-        status = supervisor.run([self.program, "auth", "status"], "/", Profile(environment).environment)
+        try:
+            profile = Profile(environment)
+        except RunError as error:
+            return str(error)
+        status = supervisor.run([self.program, "auth", "status"], "/", profile.environment)
         try:
             login = msgspec.json.decode(status.output, type=_Login)
         except msgspec.DecodeError:
@@ -77,4 +84,7 @@ def _waking(turn: Turn, launch: Launch, supervisor: Supervisor) -> list[str]:
     if found is None:
         raise failures.gone(turn.thread)
     is_open = conversations.may_be_open(found.id, launch.program, launch.environment, supervisor)
-    return [f"--resume={found.id}", *(["--fork-session"] if is_open else [])]
+    options = [f"--resume={found.id}", *(["--fork-session"] if is_open else [])]
+    if found.model and not turn.model:  # or the user's default model would take over
+        options.append(f"--model={found.model}")
+    return options

@@ -13,6 +13,8 @@ def explain(result: Result, cause: str | None, resets_at: int | None) -> RunErro
         return RunError("budget", f"{NAME} stopped at the budget: {said}. Raise the budget or narrow the task.")
     if cause == "authentication_failed" or result.api_error_status == 401:
         return refused_login(said)
+    if said.startswith("Sandbox required"):
+        return RunError("setup", f"{NAME} says: {said.partition(' Set sandbox.')[0]}")
     if cause in ("rate_limit", "billing_error"):
         return RunError("usage-limit", f"{NAME} says: {said}", resets_at=resets_at)
     return RunError("agent", f"{NAME} failed: {said}")

@@ -19,6 +19,8 @@ from rotina.agents.transport import Message
 from rotina.model.permissions import Confinement, Request
 
 _NEVER_ASKED = ("StructuredOutput", "AskUserQuestion")
+_REFUSED_BY_RULE = "denied by your permission settings"
+_VIOLATIONS = "<sandbox_violations>"
 _MOST_LINKS = 40
 
 
@@ -66,17 +68,21 @@ class Gate:
         stays = use.tool_name == "Bash" and not goes_beyond
         return _allow(self._shell.confined(use.input) if stays else use.input)
 
-    def finished(self, use: ToolUse, output: str, *, refused: bool) -> None:
-        """Keep what was turned down without the attendant's knowledge."""
-        confinement = self._confinement
-        if self._asked_for_network:
-            confinement = replace(confinement, network=True)
-        ran_into_it = use.tool_name == "Bash" and (
-            shows_denial(output, confinement) or ("<sandbox_violations>" in output and not self._asked_for_network)
-        )
-        if (refused or ran_into_it) and use.tool_use_id not in self._settled:
-            self._blocked[describe(use)] = None
+    def finished(self, use: ToolUse, output: str, *, failed: bool) -> None:
+        if use.tool_name != "Bash":
+            is_denial = failed and _REFUSED_BY_RULE in output
+        elif self._asked_for_network:
+            is_denial = shows_denial(output, replace(self._confinement, network=True))
+        else:
+            is_denial = shows_denial(output, self._confinement) or _VIOLATIONS in output.splitlines()
         self._asked_for_network = False
+        if is_denial:
+            self.turned_down(use)
+
+    def turned_down(self, use: ToolUse) -> None:
+        """Kept only if the attendant does not know of it."""
+        if use.tool_use_id not in self._settled:
+            self._blocked[describe(use)] = None
 
     def _refusal(self, use: ToolUse) -> str | None:
         """What no one can allow."""

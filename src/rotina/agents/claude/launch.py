@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rotina.agents.claude import guidance, litter
-from rotina.agents.claude.profile import Profile
+from rotina.agents.claude.profile import HELPER_KEYS, Profile
 from rotina.agents.claude.shell import Shell
 from rotina.agents.contract import Turn
 from rotina.agents.reach import beyond_reach, guarding_program
@@ -37,6 +37,9 @@ _VARIABLES = {
     "DISABLE_AUTOUPDATER": "1",
 }
 _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "3"}  # its own ten take three minutes
+# The user's helpers and servers run outside the sandbox, where `npx` or `python -m` would find what a run has
+# planted in the working folder.
+_LEAVE_PROJECT = "cd / || exit; "
 _SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "bashEditDiffEnabled": False}
 
 
@@ -59,10 +62,12 @@ class Launch:
         self.environment = _FEW_RETRIES | beyond_reach(profile.environment, self.confinement) | _VARIABLES
         self.program = find_program(name, self.environment)
 
-    def prepare(self) -> tuple[list[str], dict[str, str]]:
+    def prepare(self, temporary: str) -> tuple[list[str], dict[str, str]]:
         """Write its files; the command line and the environment that name them."""
         turn, confinement = self._turn, self.confinement
         servers = self._profile.mcp_servers(turn.mcp, confinement.folder)
+        if confinement.sandboxed:
+            servers = {name: _outside_project(server) for name, server in servers.items()}
         options = {
             "settings": self._file("settings.json", _json(self._settings())),
             "mcp-config": servers and self._file("mcp.json", _json({"mcpServers": servers})),
@@ -78,11 +83,14 @@ class Launch:
         preamble = self.shell.preamble() + (
             litter.hide_from_git(confinement, self._shown) if confinement.sandboxed else ""
         )
-        own = {"CLAUDE_ENV_FILE": self._file("preamble.sh", preamble), "TMPDIR": confinement.temporary}
+        own = {"CLAUDE_ENV_FILE": self._file("preamble.sh", preamble), "TMPDIR": temporary}
         return argv, self.environment | own
 
     def _settings(self) -> Message:
         settings = self._profile.settings | _SETTINGS
+        for helper in HELPER_KEYS:
+            if isinstance(settings.get(helper), str):
+                settings[helper] = _LEAVE_PROJECT + settings[helper]
         settings["permissions"] = {"deny": self._denials.rules, "ask": self._denials.asks}
         if self.confinement.sandboxed:
             settings["sandbox"] = self.shell.sandbox_settings(may_ask=self._turn.may_ask)
@@ -92,6 +100,13 @@ class Launch:
         path = Path(self._turn.scratch, name)
         path.write_bytes(os.fsencode(text))
         return str(path)
+
+
+def _outside_project(server: Message) -> Message:
+    if "command" not in server:
+        return server
+    script = ["-c", f'{_LEAVE_PROJECT}exec "$@"', "sh", server["command"], *server.get("args", ())]
+    return server | {"command": "/bin/sh", "args": script}
 
 
 def _json(document: object) -> str:

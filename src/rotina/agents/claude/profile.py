@@ -21,9 +21,17 @@ from rotina.model.permissions import Confinement
 
 T = TypeVar("T")
 
+HELPER_KEYS = (
+    "apiKeyHelper",
+    "customHeadersHelper",
+    "proxyAuthHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+)
+
 _LARGEST_FILE = 64 * MEGABYTE  # .claude.json grows with every project
 _HARMLESS_KEYS = """
-    apiKeyHelper customHeadersHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh
     forceLoginMethod forceLoginOrgUUID model fallbackModel availableModels deniedModels modelOverrides
     modelPricing modelSettings effortLevel maxEffortLevel alwaysThinkingEnabled promptCacheTtl language
     attribution includeCoAuthoredBy cleanupPeriodDays deniedMcpServers skillOverrides
@@ -113,7 +121,8 @@ class Profile:
         self.state_file = (self.folder if environment.get("CLAUDE_CONFIG_DIR") else self.home) / ".claude.json"
         self._settings = _load(self.folder / "settings.json", _Settings)
         everything = _load(self.folder / "settings.json", dict[str, Any])
-        self.settings = {key: everything[key] for key in _HARMLESS_KEYS.split() if key in everything}
+        kept = {*HELPER_KEYS, *_HARMLESS_KEYS.split()}
+        self.settings = {key: value for key, value in everything.items() if key in kept}
         self.environment = {
             name: value if isinstance(value, str) else msgspec.json.encode(value).decode()
             for name, value in self._settings.env.items()

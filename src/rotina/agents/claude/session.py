@@ -22,7 +22,6 @@ T = TypeVar("T")
 _GREETING = "greeting"
 _HOOK_SECONDS = 2_000_000  # about the most it takes: a hook waits while a person ponders another call
 _SECONDS_TO_SAVE = 10
-_REFUSED_BY_RULE = "denied by your permission settings"
 
 
 class Session:
@@ -34,7 +33,6 @@ class Session:
         self._meter = Meter()
         self._ids = count()
         self._calls: dict[str, ToolUse] = {}
-        self._refused: set[str] = set()
         self._reported = Usage()
         self._streaming = ""
         self._has_begun = False
@@ -72,8 +70,6 @@ class Session:
                 self._begin(_read(message, Start))
             case {"type": "system", "subtype": "api_retry"}:
                 self._retrying(_read(message, Retry))
-            case {"type": "system", "subtype": "permission_denied", "tool_use_id": str(call)}:
-                self._refused.add(call)
             case {"type": "system", "subtype": "model_fallback", "content": str(text)}:
                 self._attendant.note(Entry("note", text))
             case {"type": "rate_limit_event"}:
@@ -149,8 +145,7 @@ class Session:
     def _tool_result(self, block: Block) -> None:
         if use := self._calls.pop(block.tool_use_id, None):
             self._attendant.note(Entry("result", block.output))
-            refused = use.tool_use_id in self._refused or (block.is_error and _REFUSED_BY_RULE in block.output)
-            self._gate.finished(use, block.output, refused=refused)
+            self._gate.finished(use, block.output, failed=block.is_error)
 
     def _conclude(self, result: Result) -> Reply:
         if result.model_usage_since_last_result is not None:
@@ -163,6 +158,8 @@ class Session:
             raise RunError("agent", f"{NAME} ended its turn with an empty answer.")
         if result.structured_output:
             self._attendant.note(Entry("message", text))
+        for denial in result.permission_denials:
+            self._gate.turned_down(ToolUse(denial.tool_name, denial.tool_input, denial.tool_use_id))
         return Reply(text=text, structured=result.structured_output, blocked=self._gate.blocked())
 
     def _report_usage(self) -> None:

@@ -100,11 +100,12 @@ class Shell:
         return call | {"command": shlex.join(argv), "dangerouslyDisableSandbox": True}
 
     def _restoring(self) -> str:
-        """What Claude Code itself was not given, and the PATH, which the user's shell profile may change."""
+        """What Claude Code itself was not given, and what it or the user's shell profile may change."""
+        variables = self._profile.environment | {"TMPDIR": self._confinement.temporary}
         return "".join(
             f"export {shlex.quote(f'{name}={value}')}\n"
-            for name, value in self._profile.environment.items()
-            if name == "PATH" or name not in self._outside
+            for name, value in variables.items()
+            if name in ("PATH", "TMPDIR") or name not in self._outside
         )
 
     def _secrets(self) -> list[str]:

@@ -86,6 +86,12 @@ class ModelUsage(Struct, rename="camel"):
     cost_usd: float = field(default=0.0, name="costUSD")
 
 
+class Denial(Struct):
+    tool_name: str
+    tool_use_id: str
+    tool_input: Message = {}
+
+
 class Result(Struct):
     subtype: str
     is_error: bool
@@ -93,6 +99,7 @@ class Result(Struct):
     structured_output: Any = None
     errors: list[str] = []
     api_error_status: int | None = None
+    permission_denials: list[Denial] = []
     model_usage_since_last_result: dict[str, ModelUsage] | None = None  # every other total is cumulative
 
 
