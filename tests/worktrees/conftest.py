@@ -53,9 +53,7 @@ class Bench:
             read_only=read_only,
         )
         wrapped = wrap(["/bin/sh", "-ec", script], confinement, self.environment)
-        done = subprocess.run(
-            wrapped.argv, cwd=folder, env=wrapped.environment, capture_output=True, close_fds=False
-        )
+        done = subprocess.run(wrapped.argv, cwd=folder, env=wrapped.environment, capture_output=True, close_fds=False)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode().strip()
 

@@ -36,9 +36,9 @@ def test_any_work_is_a_change_and_outlives_keeping(bench, kind, sandboxed):
     bench.work(script, sandboxed=sandboxed)
     changes = bench.changes()
     assert changes.describe() == description
-    bench.commit()
-    branches = [bench.worktree.branch, *commits.branch_aside(bench.git, bench.worktree, changes)]
-    bench.remove(keep_branch=True)
+    tip = bench.commit()
+    branches = [bench.worktree.branch, *commits.branch_aside(bench.git, bench.worktree, changes.aside)]
+    bench.remove(leaving=tip)
     assert "+precious" in shell(bench.project, f"git log -p {' '.join(branches)}")
     assert shell(bench.project, "git status --short; git log --format=%s") == "First"
 
@@ -47,19 +47,35 @@ def test_any_work_is_a_change_and_outlives_keeping(bench, kind, sandboxed):
     "script",
     [
         "mkdir build empty; echo output > build/a.o; touch notes.txt",
-        "mkdir .claude; touch .bashrc .gitmodules .mcp.json .claude/settings.json app/.zshrc; git add -A",
+        "mkdir .claude; touch .bashrc .gitmodules .mcp.json .claude/settings.json app/.zshrc",
         "echo again > notes.txt; git stash -q; git stash pop -q; git checkout -q notes.txt",
         "git checkout -q feature",
     ],
     ids=["build output", "placeholders", "undone", "looking at a branch"],
 )
 def test_what_loses_nothing_is_no_change(bench, script):
-    shell(
-        bench.project, "git checkout -qb feature; git commit -q --allow-empty -m Feature; git checkout -q -"
-    )
+    shell(bench.project, "git checkout -qb feature; git commit -q --allow-empty -m Feature; git checkout -q -")
     bench.start()
     bench.work(script)
     assert not bench.changes()
+
+
+def test_a_later_run_that_moves_elsewhere_does_not_lose_an_earlier_ones_commit(bench):
+    bench.start()
+    commit = bench.work(f"{COMMIT}; git rev-parse HEAD")
+    bench.work("git checkout -q main")
+    assert bench.changes().aside == [commit]
+
+
+def test_a_folder_that_cannot_be_read_never_passes_for_unchanged(bench):
+    bench.start()
+    bench.work("mkdir locked; echo precious > locked/a; chmod 0 locked")
+    try:
+        seen = bench.changes().paths[0]  # root reads it all the same
+    except RunError as error:
+        seen = str(error)
+    bench.remove()
+    assert "locked/" in seen
 
 
 def test_what_setup_made_counts_only_once_the_run_changes_it(bench):

@@ -12,9 +12,7 @@ def test_an_unchanged_worktree_comes_from_head_and_leaves_no_trace(bench):
     shell(bench.project, "echo mine >> notes.txt; echo draft > draft.txt; git add draft.txt")
     before = contents(bench.project)
     bench.start()
-    assert (
-        bench.work("git branch --show-current; cat notes.txt; git status --short") == "rotina/tidy-up-1\none"
-    )
+    assert bench.work("git branch --show-current; cat notes.txt; git status --short") == "rotina/tidy-up-1\none"
     assert not bench.changes()
     assert bench.worktree.size() > 0
     bench.remove()
@@ -47,9 +45,7 @@ def test_a_branch_of_the_users_is_never_taken_over(bench, taken, branch):
 
 
 def test_a_subfolder_of_a_linked_worktree_starts_from_that_worktrees_head(bench):
-    shell(
-        bench.project, "git worktree add -q ../side; cd ../side; echo new > app/main.py; git commit -qam Side"
-    )
+    shell(bench.project, "git worktree add -q ../side; cd ../side; echo new > app/main.py; git commit -qam Side")
     assert is_repository(str(bench.root / "side/app"))
     bench.start(project=bench.root / "side/app")
     assert bench.folder.name == "app"
@@ -172,8 +168,6 @@ def test_only_ignored_files_are_copied_in_and_they_are_never_committed(bench, li
 
 
 def test_a_subfolder_project_may_have_its_own_list(bench):
-    shell(
-        bench.project, "mkdir app/deep; touch .env app/.env app/deep/.env; echo /.env > app/.worktreeinclude"
-    )
+    shell(bench.project, "mkdir app/deep; touch .env app/.env app/deep/.env; echo /.env > app/.worktreeinclude")
     bench.start(project=bench.project / "app")
     assert [path for path in contents(bench.folder.parent) if path.endswith(".env")] == ["app/.env"]

@@ -2,7 +2,6 @@
 
 import pytest
 
-from rotina.model.errors import RunError
 from rotina.worktrees import loan, protected_paths
 from rotina.worktrees.publish import plan_push, push
 from tests.support.repositories import add_remote, contents, make_repository, shell
@@ -108,8 +107,7 @@ def test_links_planted_in_the_lent_directory_lead_nowhere(bench):
 
 def test_a_run_that_wrecks_its_git_directory_loses_no_file(bench):
     bench.start()
-    with pytest.raises(RunError, match="damaged its git directory"):
-        bench.work('echo two > notes.txt; rm -r "$(git rev-parse --git-dir)"/*')
+    bench.work('echo two > notes.txt; rm -r "$(git rev-parse --git-dir)"/*')
     assert bench.changes().paths == ["notes.txt"]
 
 

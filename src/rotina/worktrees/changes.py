@@ -2,30 +2,24 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 
 import msgspec
 from msgspec import Struct
 
+from rotina.model.errors import RunError
+from rotina.model.text import digest
 from rotina.worktrees import files
-from rotina.worktrees.git import GITLINK, Git
+from rotina.worktrees.git import GITLINK, Git, complaint
 from rotina.worktrees.worktree import Worktree
 
-# Claude Code's sandbox mounts over these names so that they cannot be made, which leaves empty files.
-PLACEHOLDERS = (
-    ".bash_profile",
-    ".bashrc",
-    ".claude",
-    ".gitconfig",
-    ".gitmodules",
-    ".idea",
-    ".mcp.json",
-    ".profile",
-    ".ripgreprc",
-    ".vscode",
-    ".zprofile",
-    ".zshrc",
+# Claude Code's sandbox mounts over these names, and over files in `.claude`, so that they cannot be
+# made. When it is killed, the mount points stay behind as empty files.
+_PLACEHOLDER = (
+    r"(^|/)\.(bash_profile|bashrc|claude(/[^/]+)?|gitconfig|gitmodules|idea|mcp\.json|profile|ripgreprc"
+    r"|vscode|zprofile|zshrc)\Z"
 )
 
 
@@ -42,6 +36,7 @@ class Changes(Struct, frozen=True, kw_only=True):
     nested: list[str]  # repositories inside the worktree, whose contents no commit here can hold
     aside: list[str]  # stashes, and commits that HEAD does not lead to
     half_staged: bool  # the index holds a version that is neither committed nor in the folder
+    signature: str  # the same as long as the changes are
 
     def __bool__(self) -> bool:
         return bool(self.commits or self.paths or self.nested or self.aside or self.half_staged)
@@ -57,16 +52,11 @@ class Changes(Struct, frozen=True, kw_only=True):
         return ", ".join(parts) or ("staged changes" if self.half_staged else "no changes")
 
 
-def is_handed_over(worktree: Worktree) -> bool:
-    """Until it is, nothing but Rotina and `--setup` has been in the worktree."""
-    return os.path.exists(_baseline_file(worktree))
-
-
-def hand_over(git: Git, worktree: Worktree, base: str, copied: list[str]) -> None:
+def hand_over(git: Git, worktree: Worktree, start: str, copied: list[str]) -> None:
     """Note how things stand, so that none of it counts as the run's work."""
     others = {tip for ref, tip in git.refs().items() if ref != worktree.ref}
     prepared = {path: _fingerprint(worktree, path) for path in _suspects(git, copied)}
-    baseline = Baseline([base, *others], prepared, copied)
+    baseline = Baseline([start, *others], prepared, copied)
     # The standard library's JSON can carry file names that are not UTF-8.
     files.write(_baseline_file(worktree), json.dumps(msgspec.structs.asdict(baseline)).encode())
 
@@ -75,19 +65,22 @@ def find_changes(git: Git, worktree: Worktree) -> Changes:
     with open(_baseline_file(worktree)) as file:
         baseline = Baseline(**json.load(file))
     suspects = _suspects(git, baseline.copied)
-    changed = [path for path in suspects if _fingerprint(worktree, path) != baseline.prepared.get(path)]
+    found = {path: _fingerprint(worktree, path) for path in suspects}
+    changed = {path: mark for path, mark in found.items() if mark != baseline.prepared.get(path)}
     nested = [path for path in changed if path.endswith("/")]
     head = git.resolve("HEAD") or git("rev-parse", worktree.ref)
     tips = {
-        *git.refs(worktree.ref, f"{worktree.own_refs}aside/").values(),
+        *git.refs(worktree.ref, worktree.aside_refs).values(),
         *left_behind(git, worktree.branch),
     }
+    aside = [tip for tip in git.commits(tips, beyond=[head, *baseline.known]) if tip in tips]
     return Changes(
         head=head,
         commits=len(git.commits([head], beyond=baseline.known)),
         paths=[path for path in changed if not path.endswith("/")],
         nested=nested,
-        aside=[tip for tip in git.commits(tips, beyond=[head, *baseline.known]) if tip in tips],
+        aside=aside,
+        signature=digest(head, aside, ascii(changed)),
         half_staged=any(state[0] in "AMT" and state[1] in "DMT" for state in suspects.values()),
     )
 
@@ -109,8 +102,12 @@ def _suspects(git: Git, copied: Iterable[str]) -> dict[str, str]:
     """Each path that may differ from HEAD, with its status letters. A repository's ends in `/`."""
     # To tell whether a submodule is dirty, git would run in it, under that one's configuration.
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+    status = git.attempt("status", *options)
+    # Git only warns of what it may not read, and then reports nothing in it.
+    if status.status or "Permission denied" in status.errors:
+        raise RunError("git", f"Cannot tell what changed in {git.top}: {complaint(status)}")
     suspects: dict[str, str] = {}
-    for entry in git.records("status", *options):
+    for entry in status.output.split("\0")[:-1]:
         state, path = entry[:2], entry[3:]
         if not (state == "??" and _is_placeholder(git.top, path)):
             suspects.setdefault(path, state)
@@ -130,8 +127,7 @@ def _suspects(git: Git, copied: Iterable[str]) -> dict[str, str]:
 
 
 def _is_placeholder(top: str, path: str) -> bool:
-    is_named_so = any(part in PLACEHOLDERS for part in path.split("/"))
-    return is_named_so and not path.endswith("/") and not os.lstat(os.path.join(top, path)).st_size
+    return bool(re.search(_PLACEHOLDER, path)) and not os.lstat(os.path.join(top, path)).st_size
 
 
 def _fingerprint(worktree: Worktree, path: str) -> str:

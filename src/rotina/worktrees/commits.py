@@ -55,14 +55,14 @@ def commit_all(git: Git, worktree: Worktree, changes: Changes, message: str) -> 
 
 def settle(git: Git, worktree: Worktree, head: str, staged: str, aside: Iterable[str]) -> None:
     """Put the worktree on its branch at `head`, without touching a file or losing a side commit."""
-    git.update_refs({worktree.ref: head} | {f"{worktree.own_refs}aside/{tip}": tip for tip in aside})
+    git.update_refs({worktree.ref: head} | {f"{worktree.aside_refs}{tip}": tip for tip in aside})
     git("symbolic-ref", "HEAD", worktree.ref)
     git("read-tree", "--reset", "-i", staged)
 
 
-def branch_aside(git: Git, worktree: Worktree, changes: Changes) -> list[str]:
+def branch_aside(git: Git, worktree: Worktree, tips: Iterable[str]) -> list[str]:
     """Give each stash and side commit a branch, and return their names."""
-    branches = {f"{worktree.branch}-aside-{tip[:8]}": tip for tip in changes.aside}
+    branches = {f"{worktree.branch}-aside-{tip[:8]}": tip for tip in tips}
     git.update_refs({f"refs/heads/{branch}": tip for branch, tip in branches.items()})
     return list(branches)
 

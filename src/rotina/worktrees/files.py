@@ -1,11 +1,15 @@
 """File operations on folders in which a run may have left links, pipes and locked doors."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
+
+from rotina.processes.control import Control
 
 
 def walk(folder: str) -> Iterator[os.DirEntry[str]]:
@@ -50,6 +54,23 @@ def write(path: str, content: bytes) -> None:
     with open(draft, "xb") as file:
         file.write(content)
     os.replace(draft, path)
+
+
+@contextlib.contextmanager
+def locked(folder: str, control: Control) -> Iterator[None]:
+    """Wait for a turn, until the run is stopped. The lock leaves no file, and dies with its process."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                control.check()
+                time.sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def disk_usage(folder: str) -> int:

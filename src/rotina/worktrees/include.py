@@ -15,11 +15,12 @@ from rotina.worktrees.worktree import Worktree
 
 def copy_included(repository: Repository, worktree: Worktree, hidden: Collection[str]) -> list[str]:
     """Returns what it copied, from the top of the worktree. What a sandbox hides is not copied into it."""
+    secrets = [path for path in hidden if is_within(path, repository.top)]
     copied = []
     for folder in {repository.top, os.path.realpath(worktree.project)}:
         for path in _named_in(repository, worktree, folder):
             source, target = os.path.join(repository.top, path), os.path.join(worktree.top, path)
-            is_secret = any(is_within(source, secret) for secret in hidden)
+            is_secret = any(is_within(source, secret) for secret in secrets)
             # The base may track a file, or a link, where the user's checkout ignores one.
             if is_secret or os.path.lexists(target) or os.path.realpath(target) != target:
                 continue

@@ -11,9 +11,8 @@ import os
 import shutil
 from collections.abc import Mapping
 
-from rotina.model.errors import RunError
 from rotina.worktrees import files
-from rotina.worktrees.changes import PLACEHOLDERS, left_behind
+from rotina.worktrees.changes import left_behind
 from rotina.worktrees.commits import settle
 from rotina.worktrees.git import Git
 from rotina.worktrees.repository import Repository
@@ -37,7 +36,8 @@ def lend(repository: Repository, worktree: Worktree) -> None:
     git, lent = worktree.open(repository), _lent_directory(worktree)
     _clear(lent, keep=set())
     refs = {ref: tip for ref, tip in git.refs().items() if not ref.startswith(_NOT_LENT)}
-    refs[worktree.ref] = git("rev-parse", "HEAD")
+    refs.pop(worktree.ref, None)
+    head = git("rev-parse", "HEAD")
     settings = [
         ("core.hooksPath", git.config.get("core.hookspath") or os.path.join(worktree.common, "hooks")),
         ("include.path", os.path.join(worktree.common, "config")),
@@ -48,13 +48,12 @@ def lend(repository: Repository, worktree: Worktree) -> None:
     ]
     _furnish(git.config, worktree, settings)
     _write(lent, "HEAD", f"ref: {worktree.ref}\n")
+    _write(lent, worktree.ref, f"{head}\n")
     _write(lent, "packed-refs", "".join(f"{tip} {ref}\n" for ref, tip in refs.items()))
     os.mkdir(os.path.join(lent, "info"))
     for name in ("shallow", "info/exclude", "info/attributes"):
         with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(os.path.join(worktree.common, name), os.path.join(lent, name))
-    with open(os.path.join(lent, "info/exclude"), "a") as exclude:
-        exclude.write("".join(f"\n{name}" for name in PLACEHOLDERS))
     shutil.copy2(os.path.join(worktree.directory, "index"), lent)
     _write(worktree.records, "lent", "\n".join(refs.values()))
     _point(worktree, lent)
@@ -68,8 +67,8 @@ def take_back(repository: Repository, worktree: Worktree) -> None:
     _point(worktree, worktree.directory)
     _disarm(lent)
     _furnish(repository.config, worktree, [])
-    if not os.path.isfile(os.path.join(lent, "HEAD")):
-        raise RunError("git", f"The run damaged its git directory, {lent}.")
+    if not os.path.exists(os.path.join(lent, "HEAD")):
+        _write(lent, "HEAD", f"ref: {worktree.ref}\n")
     with open(receipt) as file:
         lent_tips = file.read().split()
     theirs = Git(repository.supervisor, repository.environment, worktree.top, lent)
@@ -88,7 +87,8 @@ def _adopt(repository: Repository, worktree: Worktree, theirs: Git, lent_tips: l
     tips = {*refs.values(), *left_behind(theirs)}
     aside = tips.intersection(theirs.commits(tips, beyond=[head, *lent_tips, *fetched]))
     # An index with conflicts has no tree, and its sides are all in commits.
-    staged = theirs.attempt("write-tree").output.strip() or head
+    has_index = os.path.exists(os.path.join(_lent_directory(worktree), "index"))
+    staged = (theirs.attempt("write-tree").output.strip() if has_index else "") or head
     if wanted := {head, staged, *aside} - {before, ours.resolve(before, "tree")}:
         with repository.alone():
             repository(

@@ -1,15 +1,14 @@
 """The user's repository: finding it, and fetching into it."""
 
-import contextlib
-import fcntl
 import os
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 from msgspec import Struct
 
 from rotina.model.errors import RunError
 from rotina.processes.supervisor import Supervisor
+from rotina.worktrees import files
 from rotina.worktrees.git import GITLINK, Git, complaint
 from rotina.worktrees.layout import find_top
 
@@ -38,21 +37,9 @@ class Repository(Git):
         if not os.path.isabs(self.common):  # an older git prints the option back
             raise RunError("setup", f"Worktrees need git 2.31 or later. Update git, or {IN_PLACE}.")
 
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[None]:
+    def alone(self) -> AbstractContextManager[None]:
         """Git trips over a worktree that is half added or removed, so runs take turns at that."""
-        descriptor = os.open(self.common, os.O_RDONLY)
-        try:
-            while True:
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    self.supervisor.control.check()
-                    time.sleep(0.02)
-            yield
-        finally:
-            os.close(descriptor)
+        return files.locked(self.common, self.supervisor.control)
 
     def fetch(self, remote: str, source: str, into: str) -> str | None:
         """The commit that the remote has under that name now, if any."""

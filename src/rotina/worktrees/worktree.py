@@ -17,6 +17,7 @@ class Worktree(Struct, frozen=True):
     """Every path and ref that one may come to use, known before any exists, so a crash hides none."""
 
     project: str
+    checkout: str  # the top of the user's checkout
     common: str  # the git directory of the user's repository
     top: str
     folder: str  # where the run starts: the project's place in the worktree
@@ -44,6 +45,10 @@ class Worktree(Struct, frozen=True):
     def own_refs(self) -> str:
         return f"refs/rotina/{self.name}/"
 
+    @property
+    def aside_refs(self) -> str:
+        return f"{self.own_refs}aside/"
+
     def open(self, repository: Repository) -> Git:
         return Git(repository.supervisor, repository.environment, self.top, self.directory)
 
@@ -69,7 +74,7 @@ def plan(repository: Repository, project: str, parent: str, label: str) -> Workt
     while True:
         top = os.path.join(os.path.realpath(parent), name)
         folder = os.path.normpath(os.path.join(top, within))
-        worktree = Worktree(project, repository.common, top, folder, branch_prefix(branches) + name)
+        worktree = Worktree(project, repository.top, repository.common, top, folder, branch_prefix(branches) + name)
         paths = (top, worktree.records, worktree.directory)
         if worktree.ref not in branches and not any(map(os.path.lexists, paths)):
             return worktree
@@ -77,10 +82,10 @@ def plan(repository: Repository, project: str, parent: str, label: str) -> Workt
         name = f"{slug(label)}-{attempt}"
 
 
-def create(repository: Repository, worktree: Worktree, base: Base) -> None:
-    """Check the base out on the worktree's branch, or that branch as it is if it was kept."""
+def create(repository: Repository, worktree: Worktree, base: Base) -> str:
+    """Check the base out on the worktree's branch, or that branch as it is if it was kept. Returns its tip."""
     os.makedirs(worktree.records, exist_ok=True)
-    if repository.resolve(worktree.ref):
+    if kept := repository.resolve(worktree.ref):
         where = [worktree.top, worktree.branch]
     else:
         where = ["--no-track", "-b", worktree.branch, worktree.top, base.commit]
@@ -93,23 +98,26 @@ def create(repository: Repository, worktree: Worktree, base: Base) -> None:
             f"{worktree.project} is not in commit {base.commit[:12]} of {repository.top}, so a worktree "
             f"would not have it. Commit the folder, or {IN_PLACE}.",
         )
+    return kept or base.commit
 
 
-def remove(repository: Repository | None, worktree: Worktree, *, keep_branch: bool = False) -> None:
-    """Remove however much of it exists, and nothing of any other worktree. The repository may be gone."""
-    # The records go first: without them, what a crash leaves here is known to be worth nothing.
+def remove(repository: Repository | None, worktree: Worktree, *, leaving: str | None = None) -> None:
+    """Remove however much of it exists, with its branch unless `leaving` that at a commit.
+
+    Other worktrees are not touched, as `git worktree prune` would. The repository may have gone.
+    """
     files.delete(worktree.records)
     files.delete(worktree.top)
     if repository is None:
         return
     with repository.alone():
         files.delete(worktree.directory)
-        doomed = [*repository.refs(worktree.own_refs)]
-        in_use = f"\nbranch {worktree.ref}\n" in repository("worktree", "list", "--porcelain")
-        if not keep_branch and not in_use:
+        orders = [f"delete {ref}\n" for ref in repository.refs(worktree.own_refs)]
+        is_checked_out = f"\nbranch {worktree.ref}\n" in repository("worktree", "list", "--porcelain")
+        if not is_checked_out:
             files.delete(os.path.join(worktree.common, f"{worktree.ref}.lock"))  # left by a killed git
-            doomed.append(worktree.ref)
-        repository("update-ref", "--stdin", given="".join(f"delete {ref}\n" for ref in doomed))
+            orders.append(f"update {worktree.ref} {leaving}\n" if leaving else f"delete {worktree.ref}\n")
+        repository("update-ref", "--stdin", given="".join(orders))
         for folder in ("worktrees", worktree.own_refs, "refs/rotina"):
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.join(worktree.common, folder))
