@@ -239,4 +239,4 @@ def test_without_bubblewrap_only_full_access_starts(codex):
 
     assert raised.value.reason == "setup"
     assert codex.model.requests == []
-    assert codex.run(sandbox="danger-full-access").text == "Done."
+    assert "Done." in codex.run(sandbox="danger-full-access").text

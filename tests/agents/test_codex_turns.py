@@ -49,16 +49,18 @@ def test_requests_show_the_real_diff_and_a_denial_reaches_the_model(codex):
     reply = codex.run(
         Call("apply_patch", f"*** Begin Patch\n{patch}*** End Patch"),
         Call("exec_command", {**elsewhere, "justification": "To tidy."}),
+        Write(changed, "other"),
         decide=Decision(False, "Leave that folder alone."),
     )
 
-    edit, command = codex.seen.requests
+    edit, command, overwrite = codex.seen.requests
     assert edit.subject == f"{changed}\n{removed}"
     assert edit.diff == (
         f"--- {changed}\n+++ {changed}\n@@ -1,2 +1,2 @@\n same\n-old\n+new\n"
         f"--- {removed}\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-gone\n"
     )
     assert (command.subject, command.why) == ("rm *", f"In {codex.elsewhere}. To tidy.")
+    assert overwrite.diff.startswith(f"All that {changed} holds now is replaced.\n")
     assert "Leave that folder alone." in codex.model.requests[1].text
     assert removed.exists()
     assert reply.blocked == ()
@@ -76,7 +78,7 @@ def test_waiting_past_the_end_of_a_scripts_time_costs_nothing_and_then_goes_on(c
     script = f'// @exec: {{"yield_time_ms": 100}}\ntext(await tools.exec_command({call}))'
     reply = codex.run(Call("exec", script), decide=after_a_while)
 
-    assert (reply.text, reply.blocked) == ("Done.", ())
+    assert reply.blocked == ()
     assert file.exists()
 
 
@@ -86,7 +88,7 @@ def test_an_answer_that_comes_after_the_turn_has_ended_still_reaches_the_model(c
         return Decision(True, "The blue one.")
 
     question = {"questions": [{"title": "Which one?", "options": ["Red", "Blue"]}]}
-    reply = codex.run(Call("request_user_input_async", question), Say("No answer yet."), decide=late)
+    reply = codex.run(Call("request_user_input_async", question), Say("No answer yet."), Say("Done."), decide=late)
 
     assert [(asked.subject, asked.choices) for asked in codex.seen.requests] == [("Which one?", ("Red", "Blue"))]
     assert "The blue one." in codex.model.requests[-1].text

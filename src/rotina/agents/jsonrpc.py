@@ -4,9 +4,9 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
 
+from rotina.agents.shapes import read_as
 from rotina.agents.transport import JsonLines, Message
 from rotina.model.errors import RunError
 
@@ -66,13 +66,7 @@ class Peer:
             self._serve()
 
     def read(self, value: object, shape: type[T]) -> T:
-        """Part of a message as `shape`. Anything else fails the run."""
-        try:
-            return msgspec.convert(value, shape)
-        except msgspec.ValidationError as error:
-            raise RunError(
-                "agent", f"{self._name} sent a message that Rotina cannot read: {error}. Try updating both."
-            ) from None
+        return read_as(value, shape, self._name)
 
     def _serve(self) -> None:
         message = self.read(self._lines.receive(), _Envelope)

@@ -16,7 +16,7 @@ from rotina.agents.reach import guarding_program
 from rotina.agents.transport import Message
 from rotina.model.errors import RunError
 from rotina.model.permissions import Permissions
-from rotina.processes.supervisor import Supervisor, find_program
+from rotina.processes.supervisor import Supervisor
 
 _NARROWEST = {"permissions": ":read-only", "approvalPolicy": "on-request", "approvalsReviewer": "user"}
 
@@ -69,8 +69,7 @@ class CodexDriver:
         return [self.program, "resume", thread]
 
     def _connect(self, environment: Mapping[str, str], supervisor: Supervisor) -> AbstractContextManager[Peer]:
-        argv = server.command(find_program(self.program, environment), environment)
-        return server.connect(argv, environment, supervisor)
+        return server.connect(server.command(self.program, environment), environment, supervisor)
 
 
 def _require_thread(peer: Peer, thread: str) -> Thread:

@@ -76,6 +76,5 @@ def _diff_of(change: Change) -> str:
     if change.kind.type == "delete":
         head, sign = f"--- {change.path}\n+++ {os.devnull}\n@@ -1,{len(lines)} +0,0 @@\n", "-"
     else:
-        old = f"{change.path} (replaced whole)" if os.path.lexists(change.path) else os.devnull
-        head, sign = f"--- {old}\n+++ {change.path}\n@@ -0,0 +1,{len(lines)} @@\n", "+"
+        head, sign = f"--- {os.devnull}\n+++ {change.path}\n@@ -0,0 +1,{len(lines)} @@\n", "+"
     return head + "".join(f"{sign}{line}\n" for line in lines)

@@ -1,18 +1,16 @@
-"""One run's exchange with Codex: follows its events and puts its requests to the attendant."""
+"""One run's exchange with Codex: starts the turn and follows its events to the end."""
 
 import math
 
 from rotina.agents.codex import failures, items, rollout
 from rotina.agents.codex.blocked import Blocked
+from rotina.agents.codex.requests import Requests
 from rotina.agents.codex.wire import (
     AboutItem,
     AboutTurn,
-    Approval,
     AsyncQuestion,
-    Elicitation,
     ErrorNotice,
     Item,
-    Questions,
     Thread,
     Tokens,
     TokensUsed,
@@ -23,7 +21,6 @@ from rotina.agents.contract import Attendant, Reply, Turn
 from rotina.agents.jsonrpc import Peer, RemoteError
 from rotina.agents.transport import Message
 from rotina.model.errors import RunError
-from rotina.model.permissions import Request
 from rotina.model.transcript import Entry, EntryKind, Usage
 
 
@@ -39,8 +36,7 @@ class Session:
         self._blocked = Blocked(turn.confinement)
         self._total = spent_before
         self._usage = Usage()
-        self._open_items: dict[str, Item] = {}
-        self._asked: set[str] = set()
+        self._requests = Requests(peer, turn.confinement, attendant, self._blocked, self._steer)
         self._state: TurnState | None = None
         self._last_message = ""
         self._undelivered: list[str] = []
@@ -80,27 +76,20 @@ class Session:
                 self._count(read(params, TokensUsed))
             case "error":
                 self._failed(read(params, ErrorNotice))
-            case "item/commandExecution/requestApproval":
-                return _decision(self._may_run(read(params, Approval)))
-            case "item/fileChange/requestApproval":
-                return _decision(self._may_edit(read(params, Approval)))
-            case "item/tool/requestUserInput":
-                return self._answers(read(params, Questions))
-            case "mcpServer/elicitation/request":
-                allowed = self._may_call(read(params, Elicitation))
-                return {"action": "accept", "content": {}} if allowed else {"action": "decline"}
+            case _:
+                return self._requests.answer(method, params)
         return None
 
     def _started(self, item: Item) -> None:
         self._catch_up(item.started_at_ms or 0)
-        self._open_items[item.id] = item
+        self._requests.expect(item)
         call = items.call_text(item, self._turn.confinement)
         self._note("tool", call)
         if call and item.type == "commandExecution":
             self._blocked.started(call)
 
     def _completed(self, item: Item) -> None:
-        self._open_items.pop(item.id, None)
+        asked = self._requests.close(item)
         self._note("result", items.result_text(item))
         match item.type:
             case "agentMessage":
@@ -115,7 +104,7 @@ class Session:
                 self._note("tool", f"web_search {item.query}")
             case "commandExecution":
                 command = items.shell_line(item.command, self._turn.confinement)
-                self._blocked.finished(command, item.aggregated_output or "", asked=item.id in self._asked)
+                self._blocked.finished(command, item.aggregated_output or "", asked=asked)
 
     def _catch_up(self, before: float) -> None:
         for source, shown in self._calls.answered(before):
@@ -138,62 +127,12 @@ class Session:
         if notice.will_retry:
             self._note("note", f"Codex: {error.message} {error.additional_details or ''}".strip())
 
-    def _may_run(self, approval: Approval) -> bool:
-        self._asked.add(approval.item_id)
-        confinement = self._turn.confinement
-        why = approval.reason or ""
-        if target := approval.network_approval_context:
-            return self._allows(Request(kind="network", tool="network", subject=target.host, why=why))
-        command = items.shell_line(approval.command or "", confinement)
-        if approval.kind == "writeStdin":
-            return self._allows(Request(kind="tool", tool="write_stdin", subject=command, why=why))
-        if approval.cwd not in (None, confinement.folder):
-            why = f"In {approval.cwd}. {why}".strip()
-        return self._allows(Request(kind="command", tool="exec_command", subject=command, why=why))
-
-    def _may_edit(self, approval: Approval) -> bool:
-        if approval.item_id not in self._open_items:
-            raise RunError("agent", "Codex asked to make an edit that it had not shown.")
-        changes = self._open_items[approval.item_id].changes
-        paths = items.paths(changes)
-        subject, why = "\n".join(paths), approval.reason or ""
-        if "none" in map(self._turn.confinement.access_to, paths):  # no answer could bring it into view
-            self._blocked.add(f"apply_patch {' '.join(paths)}")
-            return False
-        return self._allows(
-            Request(kind="edit", tool="apply_patch", subject=subject, diff=items.diff(changes), why=why)
-        )
-
-    def _may_call(self, asked: Elicitation) -> bool:
-        if not asked.meta or asked.meta.codex_approval_kind != "mcp_tool_call":
-            self._blocked.add(f"a form from the MCP server {asked.server}: {asked.message}")
-            return False
-        tool = items.mcp_name(asked.server, asked.meta.tool_name)
-        return self._allows(Request(kind="tool", tool=tool, subject=items.as_json(asked.meta.tool_params)))
-
-    def _allows(self, request: Request) -> bool:
-        self._blocked.was_asked(request.subject)
-        decision = self._attendant.ask(request)
-        if not decision.allowed and decision.text:  # a refusal has no room for words
-            self._steer(f"About your request ({request.subject}): {decision.text}")
-        return decision.allowed
-
-    def _answers(self, asked: Questions) -> Message:
-        answers = {}
-        for question in asked.questions:
-            choices = [option.label for option in question.options or ()]
-            answers[question.id] = {"answers": [self._answer(question.question, choices)]}
-        return {"answers": answers}
-
     def _answer_in_passing(self, question: AsyncQuestion) -> None:
         """Codex works on after this kind of question, and may have finished when the answer comes."""
-        answer = f"About your question ({question.title}): {self._answer(question.title, question.options or [])}"
-        if not self._steer(answer):
-            self._undelivered.append(answer)
-
-    def _answer(self, question: str, choices: list[str]) -> str:
-        request = Request(kind="question", tool="request_user_input", subject=question, choices=tuple(choices))
-        return self._attendant.ask(request).text or "Nobody answered."
+        answer = self._requests.put_question(question.title, question.options or [])
+        message = f"About your question ({question.title}): {answer}"
+        if not self._steer(message):
+            self._undelivered.append(message)
 
     def _steer(self, text: str) -> bool:
         """Add a message to the turn, if that is still under way."""
@@ -211,7 +150,3 @@ class Session:
 
 def _input(*texts: str) -> Message:
     return {"input": [{"type": "text", "text": text} for text in texts]}
-
-
-def _decision(allowed: bool) -> Message:
-    return {"decision": "accept" if allowed else "decline"}
