@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.cli import Rotina
 from tests.support.model import ScriptedModel
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -34,3 +35,16 @@ def rotina(root):
 def model():
     with ScriptedModel() as scripted:
         yield scripted
+
+
+@pytest.fixture
+def new_ledger():
+    """Gives the variables that select an empty ledger."""
+    return dict
+
+
+@pytest.fixture
+def world(tmp_path, new_ledger):
+    made = World(tmp_path.resolve(), **new_ledger())
+    yield made
+    made.db.close()

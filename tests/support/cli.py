@@ -112,7 +112,12 @@ class Rotina:
     def kill_scheduler(self):
         pid = self.scheduler_pid
         os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not is_alive(pid))
+        eventually(lambda: not is_alive(pid) and not Home.at(self.home).has_scheduler())
+
+    def disconnect(self):
+        if self._db:
+            self._db.close()
+            self._db = None
 
     def close(self):
         if Home.at(self.home).has_scheduler():
@@ -121,7 +126,6 @@ class Rotina:
         for process in self._started:
             process.kill()
             process.communicate()
-        if self._db:
-            self._db.close()
+        self.disconnect()
         log = self.home / "scheduler.log"
         assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()

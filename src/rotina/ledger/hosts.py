@@ -44,14 +44,3 @@ def tick(db: Database, labels: Sequence[str], pid: int, now: int) -> None:
 
 def leave(db: Database) -> None:
     db.execute("UPDATE hosts SET stopped = 1 WHERE name = ?", db.host)
-
-
-def rewind_timers(db: Database, now: int) -> None:
-    """After the clock was put back, what was set by the wrong one must not wait for it to come round."""
-    db.execute("UPDATE holds SET since = ?, next_try = ? WHERE since > ?", now, now, now)
-    db.execute("UPDATE outbox SET next_try = ? WHERE state = 'pending' AND next_try > ?", now, now)
-    db.execute("UPDATE inbox SET notified_at = ? WHERE archived_at IS NULL AND notified_at > ?", now, now)
-    db.execute(
-        "UPDATE approvals SET deadline = deadline - asked_at + ?, asked_at = ? WHERE decision IS NULL AND asked_at > ?",
-        *(now, now, now),
-    )

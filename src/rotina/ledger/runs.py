@@ -38,6 +38,7 @@ class Stretch(Struct):
     first: int
     last: int
     occurrences: int
+    definition_id: int
 
 
 _COLUMNS = ", ".join(f"r.{name}" for name in ActiveRun.__struct_fields__)
@@ -209,7 +210,7 @@ def finish(db: Database, outcome: Outcome, now: int, *, problem: bool) -> None:
 def first_accounted(db: Database, task_id: int, since: int) -> Stretch | None:
     """The earliest row for an occurrence at or after `since`. There is one only after the clock stepped back."""
     row = db.row(
-        f"""SELECT id, due_at, last_due_at, occurrences FROM runs WHERE {_ACCOUNTED} AND last_due_at >= ?
+        f"""SELECT id, due_at, last_due_at, occurrences, definition_id FROM runs WHERE {_ACCOUNTED} AND last_due_at >= ?
             ORDER BY last_due_at LIMIT 1""",
         *(task_id, since),
     )
@@ -217,7 +218,7 @@ def first_accounted(db: Database, task_id: int, since: int) -> Stretch | None:
 
 
 def unstarted_after(db: Database, task_id: int, now: int) -> list[Stretch]:
-    sql = f"""SELECT id, due_at, last_due_at, occurrences FROM runs
+    sql = f"""SELECT id, due_at, last_due_at, occurrences, definition_id FROM runs
               WHERE {_ACCOUNTED} AND last_due_at > ? AND started_at IS NULL"""
     return [Stretch(*row) for row in db.rows(sql, task_id, now)]
 

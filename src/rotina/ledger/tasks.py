@@ -56,8 +56,9 @@ class StoredTask(Struct, dict=True):
     @functools.cached_property
     def definition(self) -> Definition:
         try:
+            ZoneInfo(self.zone)
             return _decode(self.body)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, KeyError, ValueError) as error:
             raise DamagedTaskError(
                 f"The stored definition of '{self.name}' is damaged ({error}). Delete the task and add it again."
             ) from None
@@ -79,7 +80,7 @@ class StoredTask(Struct, dict=True):
 
     @property
     def tzinfo(self) -> ZoneInfo:
-        return ZoneInfo(self.zone)
+        return ZoneInfo(self.zone if self.is_sound else "UTC")
 
     @property
     def is_live(self) -> bool:

@@ -41,5 +41,7 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
-    close = get_close_matches(typed.casefold(), by_folded, n=1)
+    typed = typed[:200].casefold()
+    swapped = [name for name in by_folded if len(name) == len(typed) and sorted(name) == sorted(typed)]
+    close = swapped or get_close_matches(typed, by_folded, n=1)
     return f" Did you mean '{by_folded[close[0]]}'?" if close else ""

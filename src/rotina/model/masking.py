@@ -46,28 +46,32 @@ class Secrets:
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values = sorted({value.encode(errors="replace") for value in values}, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, self._values))) if self._values else None
         self._held = b""
 
     def mask(self, text: str) -> str:
         return self._replace(text.encode(errors="replace")).decode(errors="replace")
 
     def stream(self, data: bytes) -> bytes:
-        if not self._values:
+        """Holds back an ending that the next chunk could make a secret of."""
+        if self._pattern is None:
             return data
-        data = self._replace(self._held + data)
-        first = max(len(data) - len(self._values[0]) + 1, 0)
-        cut = next((at for at in range(first, len(data)) if self._may_begin(data[at:])), len(data))
+        data = self._held + data
+        window = range(max(len(data) - len(self._values[0]) + 1, 0), len(data))
+        cuts = [at for at in window if self._may_begin(data[at:])]
+        for match in self._pattern.finditer(data) if cuts else ():
+            if cuts and match.start() < cuts[0]:
+                cuts = [at for at in cuts if at >= match.end()]
+        cut = cuts[0] if cuts else len(data)
         self._held = data[cut:]
-        return data[:cut]
+        return self._replace(data[:cut])
 
     def end_of_stream(self) -> bytes:
         rest, self._held = self._held, b""
-        return rest
+        return self._replace(rest)
 
     def _may_begin(self, tail: bytes) -> bool:
-        return any(value.startswith(tail) for value in self._values)
+        return any(value.startswith(tail) and value != tail for value in self._values)
 
     def _replace(self, data: bytes) -> bytes:
-        for value in self._values:
-            data = data.replace(value, MASK.encode())
-        return data
+        return self._pattern.sub(MASK.encode(), data) if self._pattern else data

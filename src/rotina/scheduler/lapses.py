@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from rotina import schedules
-from rotina.ledger import hosts, inbox, runs, tasks
+from rotina.ledger import clock, inbox, runs, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.instants import MINUTE, spoken
@@ -31,13 +31,17 @@ def expire_queue(db: Database, routes: Sequence[str], away: int, now: int) -> No
             due.conclude(db, task, now)
 
 
-def correct_step_back(db: Database, step: int, now: int) -> None:
+def correct_step_back(db: Database, now: int) -> None:
+    """Look at the clock, and if it has been put back by much, undo what was recorded under the wrong one."""
+    step = clock.advance(db, now)
+    if step <= LONG_STEP_BACK:
+        return
     voided = 0
     for task in tasks.living(db):
         with due.isolated(db, task, now):
             if task.schedule:
                 voided += _take_back(db, task, now)
-    hosts.rewind_timers(db, now)
+    clock.rewind(db, now)
     text = (
         f"The clock went back by {spell_duration(step)}, to {spoken(now)}. Every task's next run was worked out "
         f"anew, and {counted(voided, 'occurrence')} recorded under the wrong clock will now happen after all."
@@ -55,7 +59,8 @@ def _take_back(db: Database, task: StoredTask, now: int) -> int:
             runs.void(db, stretch.id, now)
             refund += stretch.occurrences
         else:
-            past = schedules.span(schedule, stretch.first, now, stretch.occurrences - 1)
+            then = tasks.as_of(db, task.id, stretch.definition_id).schedule or schedule
+            past = schedules.span(then, stretch.first, now, stretch.occurrences - 1)
             runs.trim(
                 db,
                 stretch.id,

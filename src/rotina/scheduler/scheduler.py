@@ -70,18 +70,22 @@ class Scheduler:
 
     def _look(self, now: int) -> None:
         db = self._db
-        if last := hosts.this(db):
-            if last.ticked_at - now > lapses.LONG_STEP_BACK:
-                lapses.correct_step_back(db, last.ticked_at - now, now)
-            away = now - (last.ticked_at if self._looked_at is None else self.wake_at)
-            if away > SECOND:
-                lapses.expire_queue(db, self._routes, away, now)
+        lapses.correct_step_back(db, now)
+        if (away := now - self._expected_at()) > SECOND:
+            lapses.expire_queue(db, self._routes, away, now)
         if tasks.any_travel(db):
             with contextlib.suppress(InvalidError):  # they stay in the last zone that was known
                 lapses.follow_zone(db, local_zone(), now)
         due.record_due(db, now)
         approvals.expire(db, now)
         hosts.tick(db, self._labels, os.getpid(), now)
+
+    def _expected_at(self) -> int:
+        """When this look should have come. The first goes by the last sign of an earlier scheduler."""
+        if self._looked_at is not None:
+            return self.wake_at
+        earlier = hosts.this(self._db)
+        return earlier.ticked_at if earlier else 0
 
     def _next_duty(self, now: int) -> int:
         """Naps are short, because a timer notices neither a suspend nor a clock jump."""

@@ -18,6 +18,8 @@ _EXCLUSIVE = (
     ("prompt", "command"),
     ("project", "no_project"),
     ("consume", "collect"),
+    ("leave_children", "consume"),
+    ("leave_children", "collect"),
     ("limit", "forever"),
     ("until", "forever"),
 )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from rotina.home import Home
+from rotina.ledger import clock
 from rotina.ledger.database import Database
 from rotina.ledger.schema import open_ledger
 from rotina.model.errors import InvalidError
@@ -54,5 +55,6 @@ class Context(Struct, frozen=True, kw_only=True):
     def write(self) -> Iterator[int]:
         """One transaction, which the scheduler is then told of. Gives the time."""
         with self.db.write():
-            yield self.now()
+            clock.advance(self.db, now := self.now())
+            yield now
         self.db.wake_schedulers()

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from rotina.config import load_config
 from rotina.ledger import holds, hosts, inbox, runs, tasks
 from rotina.model.errors import InvalidError, RefusedError
+from rotina.model.instants import SECOND
 from rotina.model.quantities import parse_duration
 from rotina.model.records import Hold, SchedulerState, Status, Worker, moment
 from rotina.service.context import Context
 
 _SECONDS_TO_START = 20
 _SECONDS_TO_WAKE = 1
+_MOST_BEHIND = 5 * SECOND
 _LONGEST_LOG = 5 * 1024 * 1024
 
 
@@ -44,8 +46,9 @@ def state(context: Context) -> SchedulerState:
     """Of this home's scheduler."""
 
     def is_ticking() -> bool:
-        host = hosts.this(context.db)
-        return host is not None and host.is_ticking(context.now())
+        host, now = hosts.this(context.db), context.now()
+        is_behind = now - (tasks.earliest_due(context.db) or now) > _MOST_BEHIND
+        return host is not None and host.is_ticking(now) and not is_behind
 
     if not context.home.has_scheduler():
         return "stopped"

@@ -228,6 +228,30 @@ CREATE TABLE deliveries (
 CREATE INDEX deliveries_open ON deliveries (outcome, task_id) WHERE run_id IS NULL;
 CREATE INDEX deliveries_by_task ON deliveries (task_id, event_id);
 
+-- The files that each file:GLOB last saw, so that a change is noticed across a stop. The row with no path holds
+-- the glob's own place.
+CREATE TABLE watched_files (
+    task_id BIGINT NOT NULL REFERENCES tasks (id),
+    host TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    path TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    PRIMARY KEY (task_id, host, topic, path)
+);
+
+-- What the watchdog has told of each subject, and when it last looked.
+CREATE TABLE watches (
+    subject TEXT PRIMARY KEY,
+    upto BIGINT NOT NULL,
+    told_at BIGINT NOT NULL
+);
+
+-- The latest time at which anyone worked out a schedule. A clock far behind it has been put back.
+CREATE TABLE clock (
+    latest BIGINT NOT NULL
+);
+INSERT INTO clock (latest) VALUES (0);
+
 -- Each scheduler's sign of life.
 CREATE TABLE hosts (
     name TEXT PRIMARY KEY,
