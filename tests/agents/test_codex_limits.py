@@ -114,6 +114,15 @@ def test_a_run_inside_the_hidden_home_sees_only_its_own_folders(codex, sandbox):
     assert f"apply_patch {work}/.env" in reply.blocked
 
 
+def test_with_the_network_on_only_an_approved_command_opens_unix_sockets(codex):
+    probe = "python3 -c 'import socket; print(socket.socket(socket.AF_UNIX).family.name)'"
+
+    codex.run(Shell(probe), Shell(probe, escalate=True), decide=ALLOW, network=True)
+
+    assert "Operation not permitted" in codex.results[0]
+    assert codex.results[1] == "AF_UNIX\n"
+
+
 def test_a_project_that_holds_both_homes_can_neither_read_nor_move_nor_change_them(codex):
     hidden = codex.home / "data" / "rotina"
     hidden.mkdir(parents=True)

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from shlex import quote
 
 from rotina.agents.codex import server
 from rotina.agents.contract import Turn
@@ -22,7 +23,7 @@ from rotina.model.errors import RunError
 from rotina.model.limits import read_text
 from rotina.model.permissions import Confinement, is_within
 from rotina.processes.supervisor import find_program
-from rotina.sandbox import Wrapped, require
+from rotina.sandbox import Wrapped, require, seccomp
 from rotina.sandbox.bubblewrap import forbidden
 from rotina.sandbox.layout import Layout
 
@@ -58,7 +59,7 @@ def launch(name: str, turn: Turn) -> Wrapped:
     _prove_nesting(enforcer)
     hiding = sorted(_hiding(Layout.of(confinement), turn.scratch), key=lambda mount: mount[-1])
     seals = [("--remount-ro", path) for kind, *_, path in hiding if kind == "--tmpfs"]
-    mounts = chain(_EVERYTHING, *hiding, *_rules(turn), *seals)
+    mounts = chain(_EVERYTHING, *hiding, *_rules(turn), *_socket_filter(enforcer, turn), *seals)
     return Wrapped([enforcer, *mounts, "--", *argv], "Codex's sandbox (bubblewrap)", environment)
 
 
@@ -119,6 +120,25 @@ def _rules(turn: Turn) -> Iterator[tuple[str, ...]]:
             rules = re.sub(r"\bprefix_rule\b", "rule_unless_it_allows", read_text(str(file)))
             (narrowed / file.name).write_text(_WITHOUT_ALLOW + rules, encoding="utf-8")
         yield "--ro-bind", str(narrowed), os.path.realpath(folder)
+
+
+def _socket_filter(enforcer: str, turn: Turn) -> Iterator[tuple[str, ...]]:
+    """With the network on, Codex lets a command reach Unix sockets, and so Docker or D-Bus.
+
+    Whichever bubblewrap it finds is made to add the filter. Codex itself and approved commands keep theirs.
+    """
+    real, stand_in, program = (Path(turn.scratch, name) for name in ("bwrap", "bwrap.sh", "filter.bpf"))
+    program.write_bytes(Path(seccomp.filter_file()).read_bytes())
+    stand_in.write_text(f'#!/bin/sh\nexec {quote(str(real))} --seccomp 9 "$@" 9<{quote(str(program))}\n')
+    stand_in.chmod(0o755)
+    yield "--ro-bind", enforcer, str(real)
+    found = {
+        os.path.realpath(Path(turn.confinement.folder, each, "bwrap")) for each in os.get_exec_path(turn.environment)
+    }
+    for path in found:
+        # A planted link must not get some other file covered.
+        if path.endswith("/bwrap") and os.path.isfile(path) and turn.confinement.access_to(path) != "none":
+            yield "--ro-bind", str(stand_in), path
 
 
 @cache  # a failure is not remembered, so a fix takes effect without a restart
