@@ -1,0 +1,1 @@
+"""Tasks as Markdown files, the templates, the interview behind `rotina new`, and importers."""
