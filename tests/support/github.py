@@ -30,8 +30,7 @@ class GitHub(HTTPServer):
         """Make `origin` look as if it were here, while git goes on using the bare folder."""
         shell(
             repository,
-            f'git config "url.$(git remote get-url origin).insteadOf" {ADDRESS}; '
-            f"git remote set-url origin {ADDRESS}",
+            f'git config "url.$(git remote get-url origin).insteadOf" {ADDRESS}; git remote set-url origin {ADDRESS}',
         )
 
     def answer(self, method, path, query, body):

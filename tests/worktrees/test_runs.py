@@ -184,6 +184,18 @@ def test_a_heartbeat_keeps_one_worktree_and_speaks_of_each_change_once(rotina, p
     assert shell(project, f"git log --format=%s {branch}").split() == ["Work", "First"]
 
 
+def test_an_idle_worktree_that_a_person_changed_is_reported_when_its_heartbeat_moves_on(rotina, project, model, root):
+    rotina.use_agent(codex_rig, model)
+    other = make_repository(root / "other")
+    rotina.add("watch", prompt="Watch.", thread="new", forever=True)
+    model.script(NOTHING)
+    first = rotina.run("watch")
+    Path(first.folder, "by-hand.txt").touch()
+    rotina("edit", "watch", "--project", other)
+    [notice] = eventually(lambda: notices(rotina))
+    assert (notice.run, "1 uncommitted file" in notice.text) == (first.id, True)
+
+
 def test_publishing_follows_the_check_and_keeps_to_one_pull_request(rotina, project):
     colleague = add_remote(project)
     with GitHub() as github:

@@ -148,15 +148,12 @@ def _move_in(execution: Execution, custody: Custody) -> None:
         execution.read_only += loan.read_only_paths(worktree)
     elif worktree.folder != worktree.top:
         execution.read_only.append(worktree.top)
-    after = (
-        "Rotina commits and pushes what you change: do not push"
-        if execution.options.publish
-        else ("A person will review what you change")
-    )
     execution.briefing.append(
         f"You are in a git worktree of {worktree.project}, on the branch {worktree.branch}. Work here, "
-        f"not in that checkout. {after}."
+        "not in that checkout."
     )
+    if execution.options.publish:
+        execution.briefing.append("Rotina commits and pushes what you change. Do not push it yourself.")
 
 
 def _describe(execution: Execution, name: str) -> tuple[str, str]:

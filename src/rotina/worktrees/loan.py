@@ -21,6 +21,8 @@ from rotina.worktrees.worktree import Worktree
 _DATA = {"HEAD", "index", "logs", "lfs", "objects", "packed-refs", "refs", "shallow"}
 # The `.git` files of submodules point in here. Rotina never runs git in them.
 _SUBMODULES = "modules"
+# Only the second version of the protocol can ask for any object by its name.
+_STRICT_FETCH = ("-c", "fetch.fsckObjects=true", "-c", "protocol.version=2", "-c", "protocol.file.allow=always")
 _NOT_LENT = ("refs/stash", "refs/rotina/")
 
 
@@ -92,14 +94,7 @@ def _adopt(repository: Repository, worktree: Worktree, theirs: Git, lent_tips: l
     if wanted := {head, staged, *aside} - {before, ours.resolve(before, "tree")}:
         with repository.alone():
             repository(
-                *(
-                    "-c",
-                    "fetch.fsckObjects=true",
-                    "-c",
-                    "protocol.version=2",
-                    "-c",
-                    "protocol.file.allow=always",
-                ),
+                *_STRICT_FETCH,
                 *("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin"),
                 _lent_directory(worktree),
                 given="".join(f"{name}\n" for name in wanted),
