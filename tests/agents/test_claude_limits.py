@@ -114,6 +114,30 @@ def test_a_project_that_is_the_users_home_keeps_its_secrets_and_its_programs(cla
     assert (project / ".claude/settings.json").read_text() == settings
 
 
+@pytest.mark.parametrize("start", ["linked", "repository/app"])
+def test_a_repository_outside_the_runs_folder_is_not_opened_to_it(claude, start):
+    repository = make_repository(claude.project / "repository")
+    shell(repository, "git worktree add -q ../linked")
+    logs = put(claude.home / ".npm/_logs/old").parent
+    before = tree(claude.project)
+
+    claude.run(Shell(f"git branch planted; touch {repository}/.git/planted {logs}/new"), folder=claude.project / start)
+
+    assert (tree(claude.project), tree(logs)) == (before, ["old"])
+
+
+def test_a_folder_inside_a_read_only_project_is_not_opened_at_the_cost_of_a_denial(claude):
+    claude_rig.configure(claude.home, permissions={"deny": ["Read(./private)"]})
+    put(claude.project / "private", "classified")
+    reports = put(claude.project / "reports/old").parent
+
+    claude.run(Shell("sh -c 'cat priv*'"), Write(reports / "new", "x"), sandbox="read-only", writable=[reports])
+
+    assert "classified" not in claude.results[0]
+    assert tree(reports) == ["new", "old"]
+    assert claude.seen.texts("note") == [f"Edit tools can write in {reports}, but commands cannot."]
+
+
 def test_a_connection_is_asked_for_unless_the_task_has_the_network(claude):
     fetch = Shell(f"curl -s --noproxy '' -w '<%{{http_code}}>' {claude.model.url}/page")
     direct = f"curl -sS --noproxy '*' {claude.model.url}/page"
@@ -183,9 +207,12 @@ def test_nothing_that_a_run_can_write_is_run_outside_the_sandbox(claude):
     put(claude.project / ".gitattributes", "* filter=x\n")
     claude.environment |= {"PATH": f"{tools}:.:{claude.environment['PATH']}", "BASH_ENV": str(start_up)}
 
-    claude.run(Shell("command -v pytest; echo $BASH_ENV"), Write(claude.project / "new", "x"))
+    inside, allowed = Shell("command -v pytest; echo $BASH_ENV"), Shell("git --version", escalate=True)
+
+    claude.run(inside, Write(claude.project / "new", "x"), allowed, decide=Decision(True))
 
     assert claude.results[0].split() == [f"{tools}/pytest", str(start_up)]
+    assert claude.results[2].startswith("git version")
     assert tree(out) == []
 
 
@@ -194,7 +221,8 @@ def test_git_sees_none_of_the_sandboxs_files_and_they_are_gone_even_after_a_stop
     put(claude.home / ".config/git/ignore", "*.swp\n")
     before = tree(claude.project)
 
-    claude.run(Shell("touch new a.swp; git add -An; rm new a.swp"))
+    adding = Shell("touch new a.swp; git add -An; rm new a.swp")
+    claude.run(adding, Shell("echo planted > later.env"), hidden=[claude.project / "later.env"])
     assert claude.results[0] == "add 'new'"
     assert tree(claude.project) == before
 

@@ -111,9 +111,7 @@ class Response:
 
     @classmethod
     def json(cls, status, document, headers=None):
-        return cls(
-            status, json.dumps(document).encode(), {"content-type": "application/json", **(headers or {})}
-        )
+        return cls(status, json.dumps(document).encode(), {"content-type": "application/json", **(headers or {})})
 
     @classmethod
     def events(cls, events, headers=None):

@@ -43,9 +43,7 @@ def guarding_program(name: str, environment: Mapping[str, str], confinement: Con
     guarded = []
     found = shutil.which(name, path=beyond_reach(environment, confinement)["PATH"])
     if found is None:
-        folders = [
-            path for path in os.get_exec_path(environment) if os.path.isabs(path) and os.path.isdir(path)
-        ]
+        folders = [path for path in os.get_exec_path(environment) if os.path.isabs(path) and os.path.isdir(path)]
         found = shutil.which(name, path=os.pathsep.join(folders))
         guarded += folders
     if found:
@@ -61,6 +59,4 @@ def _in_reach(folder: str, confinement: Confinement) -> bool:
         return False
     # A link on the way can be swapped, and another task may write in a project that this one only reads.
     places = {os.path.realpath(place) for place in (folder, *PurePath(folder).parents)}
-    return any(
-        is_within(place, confinement.folder) or confinement.access_to(place) == "write" for place in places
-    )
+    return any(is_within(place, confinement.folder) or confinement.access_to(place) == "write" for place in places)

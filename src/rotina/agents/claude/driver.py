@@ -38,11 +38,11 @@ class ClaudeDriver:
         with ExitStack() as stack:
             if turn.confinement.sandboxed:
                 launch.shell.require()
+            stack.enter_context(litter.swept(launch.confinement))
             # Its sockets go here, and their paths must be short, whatever TMPDIR the run has.
-            private = TemporaryDirectory(prefix="rotina-", dir="/tmp", ignore_cleanup_errors=True)
+            private = TemporaryDirectory(prefix="rotina-claude-", dir="/tmp", ignore_cleanup_errors=True)
             argv, environment = launch.prepare(stack.enter_context(private))
             argv += _waking(turn, launch, supervisor)
-            stack.enter_context(litter.swept(turn.confinement))
             process = stack.enter_context(supervisor.start(argv, turn.confinement.folder, environment))
             return Session(JsonLines(process, NAME), launch, attendant).converse(turn)
 

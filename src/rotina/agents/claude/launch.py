@@ -12,7 +12,9 @@ from rotina.agents.claude.shell import Shell
 from rotina.agents.contract import Turn
 from rotina.agents.reach import beyond_reach, guarding_program
 from rotina.agents.transport import Message
+from rotina.model.permissions import Confinement
 from rotina.processes.supervisor import find_program
+from rotina.worktrees import protected_paths
 
 # Left out: those that schedule, make a worktree or message other sessions, and Grep and Glob, which search
 # from outside the sandbox. The shell's own grep and find do that job inside it.
@@ -53,9 +55,10 @@ class Launch:
         self._profile = profile = Profile(turn.environment)
         self._denials = profile.denials(turn.confinement)
         confinement = guarding_program(name, turn.environment, turn.confinement)
+        also_read_only = (os.path.realpath(profile.folder), str(self._shown), *_opened_unasked(confinement, profile))
         self.confinement = replace(
             confinement,
-            read_only=(*confinement.read_only, os.path.realpath(profile.folder), str(self._shown)),
+            read_only=(*confinement.read_only, *also_read_only),
             hidden=(*confinement.hidden, *profile.login_files(), turn.scratch),
         )
         self.shell = Shell(self.confinement, profile, self._denials)
@@ -80,17 +83,15 @@ class Launch:
         argv = [self.program, *_OPTIONS, *(f"--{name}={value}" for name, value in options.items() if value)]
         plugins = guidance.link_skills(self._profile, confinement, self._shown)
         argv += [f"--plugin-dir={plugin}" for plugin in plugins]
-        preamble = self.shell.preamble() + (
-            litter.hide_from_git(confinement, self._shown) if confinement.sandboxed else ""
-        )
+        preamble = self.shell.preamble(only_inside=litter.hide_from_git(confinement, self._shown))
         own = {"CLAUDE_ENV_FILE": self._file("preamble.sh", preamble), "TMPDIR": temporary}
         return argv, self.environment | own
 
     def _settings(self) -> Message:
         settings = self._profile.settings | _SETTINGS
         for helper in HELPER_KEYS:
-            if isinstance(settings.get(helper), str):
-                settings[helper] = _LEAVE_PROJECT + settings[helper]
+            if (command := settings.get(helper)) and isinstance(command, str):
+                settings[helper] = _LEAVE_PROJECT + command
         settings["permissions"] = {"deny": self._denials.rules, "ask": self._denials.asks}
         if self.confinement.sandboxed:
             settings["sandbox"] = self.shell.sandbox_settings(may_ask=self._turn.may_ask)
@@ -100,6 +101,12 @@ class Launch:
         path = Path(self._turn.scratch, name)
         path.write_bytes(os.fsencode(text))
         return str(path)
+
+
+def _opened_unasked(confinement: Confinement, profile: Profile) -> list[str]:
+    """What its sandbox lets commands write even in a read-only run, such as a linked worktree's repository."""
+    defaults = (os.path.realpath(path) for path in (profile.home / ".npm/_logs", "/tmp/claude") if os.path.exists(path))
+    return [path for path in (*protected_paths(confinement.folder), *defaults) if confinement.access_to(path) == "read"]
 
 
 def _outside_project(server: Message) -> Message:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from glob import escape, glob
 from pathlib import Path
 
-from rotina.model.permissions import Confinement
+from rotina.model.permissions import Confinement, is_within
 
 _GUARD = ".claude-sandbox-noreplace"
 _IN_SETTINGS = """
@@ -45,15 +45,11 @@ export "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT="{both} GIT_CONFIG_COUNT=$((GIT_CONFI
 def swept(confinement: Confinement) -> Iterator[None]:
     """Only what is empty goes, and only if it is new or plainly a mount point that an earlier run left."""
     there_before = {path for path in _places(confinement) if os.path.lexists(path)}
+    _sweep(confinement, there_before)
     try:
         yield
     finally:
-        found = [path for path in _places(confinement) if _is_litter(path, was_there=path in there_before)]
-        in_use = _mount_points() if found else set()
-        for path in found:
-            if path not in in_use:  # removing one would take a protection from someone else's sandbox
-                with contextlib.suppress(OSError):
-                    os.rmdir(path) if os.path.isdir(path) else os.unlink(path)
+        _sweep(confinement, there_before)
 
 
 def hide_from_git(confinement: Confinement, shown: Path) -> str:
@@ -61,19 +57,35 @@ def hide_from_git(confinement: Confinement, shown: Path) -> str:
 
     There is only one such setting, so each command adds the user's own ignore file to the list.
     """
-    absent = [name for name in _IN_PROJECT if not os.path.lexists(os.path.join(confinement.folder, name))]
+    folder = confinement.folder
+    hidden = [os.path.relpath(path, folder) for path in confinement.hidden if is_within(path, folder)]
+    absent = [name for name in (*_IN_PROJECT, *hidden) if not os.path.lexists(os.path.join(folder, name))]
     ours = shown / "ignore"
-    ours.write_text("".join(f"**/{name}\n" for name in absent))
+    ours.write_bytes(os.fsencode("".join(f"**/{name}\n" for name in absent)))
     return _EXCLUDING.format(ours=shlex.quote(str(ours)), both=shlex.quote(f"{confinement.temporary}/git-ignore"))
 
 
+def _sweep(confinement: Confinement, there_before: set[str]) -> None:
+    found = [path for path in _places(confinement) if _is_litter(path, was_there=path in there_before)]
+    in_use = _mount_points() if found else set()
+    for path in found:
+        if path not in in_use:  # removing one would take a protection from someone else's sandbox
+            remove = os.rmdir if os.path.isdir(path) else os.unlink
+            with contextlib.suppress(OSError):
+                remove(path)
+
+
 def _places(confinement: Confinement) -> Iterator[str]:
-    for root in dict.fromkeys((confinement.folder, *confinement.writable)):
+    yield from (path for path in confinement.hidden if not os.path.isdir(path))
+    checkouts = [os.path.dirname(path) for path in confinement.read_only if path.endswith("/.git")]
+    roots = dict.fromkeys((confinement.folder, *confinement.writable, *checkouts))
+    repositories = [*roots, *confinement.read_only]
+    for root in roots:
         yield from (os.path.join(root, name) for name in _IN_PROJECT)
-        repositories = [root, f"{root}/.git", *glob(f"{escape(root)}/*/.git")]
-        for repository in repositories:
-            if os.path.isfile(f"{repository}/HEAD"):
-                yield from (os.path.join(repository, name) for name in _IN_REPOSITORY)
+        repositories += [f"{root}/.git", *glob(f"{escape(root)}/*/.git")]
+    for repository in dict.fromkeys(repositories):
+        if os.path.isfile(f"{repository}/HEAD"):
+            yield from (os.path.join(repository, name) for name in _IN_REPOSITORY)
 
 
 def _is_litter(path: str, *, was_there: bool) -> bool:

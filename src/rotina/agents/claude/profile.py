@@ -98,9 +98,13 @@ class Denials(Struct):
     may_leave: bool = True
 
     @property
-    def shape_the_sandbox(self) -> bool:
+    def need_its_sandbox(self) -> bool:
         by_rule = any(rule.startswith(("Read(", "Edit(", "WebFetch(")) for rule in self.rules)
-        return by_rule or bool(self.unreadable or self.unwritable or self.domains)
+        # Claude Code says that a compound command matches an `ask` rule only if it may approve the others itself.
+        asks_of_commands = any(rule.startswith("Bash") for rule in self.asks)
+        return (
+            by_rule or asks_of_commands or not self.may_leave or any((self.unreadable, self.unwritable, self.domains))
+        )
 
     def add(self, settings: _Settings, base: Path) -> None:
         sandbox = settings.sandbox
@@ -128,12 +132,13 @@ class Profile:
             for name, value in self._settings.env.items()
             if not name.startswith("CLAUDE") or re.fullmatch(_HARMLESS_OWN_VARIABLE, name)
         } | dict(environment)
-        self.environment.pop("CLAUDECODE", None)  # with it, Claude Code takes itself to be nested
+        for inherited in ("CLAUDECODE", "SANDBOX_RUNTIME"):  # these say "inside Claude Code" and "inside its sandbox"
+            self.environment.pop(inherited, None)
 
     def login_files(self) -> list[str]:
         """Where a key or a token may be kept."""
         inside = (self.folder / name for name in (".credentials.json", "settings.json", "backups"))
-        return [os.path.realpath(path) for path in (self.state_file, *inside) if os.path.exists(path)]
+        return [os.path.realpath(path) for path in (self.state_file, *inside)]
 
     def denials(self, confinement: Confinement) -> Denials:
         denials = Denials()

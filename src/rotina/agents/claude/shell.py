@@ -46,7 +46,7 @@ class Shell:
         }
         self._sealed = [path for path in self._paths["read"] if self._needs_sealing(path)]
         shut_in = [path for path in self._paths["write"] if any(is_within(path, seal) for seal in self._sealed)]
-        self._stands_in = bool(shut_in) and denials.may_leave and not denials.shape_the_sandbox
+        self._stands_in = bool(shut_in) and not denials.need_its_sandbox
         self.shut_in = [] if self._stands_in else shut_in
 
     @property
@@ -67,6 +67,8 @@ class Shell:
     def sandbox_settings(self, *, may_ask: bool) -> Message:
         denials, paths = self._denials, self._paths
         unhidden = [path for path in paths["read"] if self._confinement.access_to(os.path.dirname(path)) == "none"]
+        # Hiding a file that is not there yet would not stop a command from creating it.
+        absent = [path for path in paths["none"] if not os.path.lexists(path) and self._is_exposed(path)]
         return {
             "enabled": True,
             "failIfUnavailable": True,
@@ -74,7 +76,7 @@ class Shell:
             "allowUnsandboxedCommands": self._stands_in or (may_ask and denials.may_leave),
             "filesystem": {
                 "allowWrite": paths["write"],
-                "denyWrite": self._sealed + denials.unwritable,
+                "denyWrite": self._sealed + absent + denials.unwritable,
                 "denyRead": paths["none"] + denials.unreadable,
                 "allowRead": unhidden,
             },
@@ -85,9 +87,18 @@ class Shell:
             "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in self._secrets()]},
         }
 
-    def preamble(self) -> str:
-        """Lines that Claude Code runs before each command, in the same shell."""
-        return f"unset {' '.join(_LOGIN_VARIABLES)}\n" + ("" if self._stands_in else self._restoring())
+    def preamble(self, only_inside: str) -> str:
+        """Lines that Claude Code runs before each command in the same shell, be it sandboxed or not.
+
+        Outside, the project's folders come last on the PATH: leave to run `git` is not leave to run one that
+        was planted in `.venv/bin`.
+        """
+        unset = f"unset {shlex.join(_LOGIN_VARIABLES)}\n"
+        if not self._confinement.sandboxed:
+            return unset + self._restoring()
+        folders = dict.fromkeys(os.get_exec_path(self._outside) + os.get_exec_path(self._profile.environment))
+        outside = f"export PATH={shlex.quote(os.pathsep.join(folders))}\n"
+        return f'{unset}if [ -n "${{SANDBOX_RUNTIME-}}" ]; then\n{self._restoring()}{only_inside}else\n{outside}fi\n'
 
     def confined(self, call: Message) -> Message:
         """The input with which a command stays in the sandbox."""
@@ -102,6 +113,8 @@ class Shell:
     def _restoring(self) -> str:
         """What Claude Code itself was not given, and what it or the user's shell profile may change."""
         variables = self._profile.environment | {"TMPDIR": self._confinement.temporary}
+        if self._confinement.temporary in self.shut_in:
+            del variables["TMPDIR"]
         return "".join(
             f"export {shlex.quote(f'{name}={value}')}\n"
             for name, value in variables.items()
@@ -112,7 +125,9 @@ class Shell:
         return [*_LOGIN_VARIABLES, *self._denials.variables]
 
     def _needs_sealing(self, path: str) -> bool:
-        """Whether Claude Code might let it be written. It does so unasked for its working folder."""
-        is_exposed = path == self._confinement.folder or self._confinement.access_to(os.path.dirname(path)) == "write"
         holds_writable = any(is_within(inner, path) for inner in self._paths["write"])
-        return self._confinement.sandboxed and (is_exposed or not holds_writable)
+        return self._confinement.sandboxed and (self._is_exposed(path) or not holds_writable)
+
+    def _is_exposed(self, path: str) -> bool:
+        """Whether it could be written unless denied. Claude Code opens its working folder unasked."""
+        return path == self._confinement.folder or self._confinement.access_to(os.path.dirname(path)) == "write"
