@@ -84,6 +84,8 @@ def test_the_days_budgets_rest_a_task_and_then_all_of_them(rotina, model):
 @pytest.mark.parametrize("reason", ["usage-limit", "login"])
 def test_a_limit_or_a_lost_login_holds_the_agents_tasks_with_one_item(rotina, model, agent, reason):
     rotina.use_agent(RIGS[agent], model)
+    if agent == "claude" and reason == "usage-limit":
+        RIGS[agent].subscribe(rotina.user_home, model)
     resets_at = wall_clock() + 30 * HOUR
     model.script(UsageLimit(resets_at) if reason == "usage-limit" else HttpError(401))
     rotina.add("first", agent=agent, prompt="Work.")
@@ -94,7 +96,7 @@ def test_a_limit_or_a_lost_login_holds_the_agents_tasks_with_one_item(rotina, mo
     eventually(lambda: sum(run.occurrences for run in rotina.history("second") if not run.is_active) == 2)
 
     assert {(run.state, run.reason) for run in rotina.history("second")} == {("skipped", "held")}
-    assert len(model.requests) == requests < 5
+    assert len(model.requests) == requests <= 2
     [item] = [item for item in rotina.inbox() if item.kind == "failure"]
     [hold] = rotina.json("status")["holds"]
     if reason == "login":
