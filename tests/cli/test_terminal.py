@@ -36,7 +36,11 @@ def test_bash_completes_commands_choices_and_task_names(rotina):
     rotina.add("tests", command="true")
     script = """
         eval "$(rotina completion bash)"
-        try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); COMPREPLY=(); _rotina_completion rotina; echo "${COMPREPLY[@]}"; }
+        try() {
+            COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMPREPLY=()
+            _rotina_completion rotina
+            echo "${COMPREPLY[@]}"
+        }
         try rotina hist; try rotina run te; try rotina add x --sandbox read
     """
     environment = {**rotina.environment, "PATH": f"{Path(PROGRAM).parent}:/usr/bin:/bin"}

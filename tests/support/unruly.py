@@ -2,7 +2,7 @@
 
 from tests.support.waiting import eventually, is_alive
 
-_CHILD = "sh -c 'trap \"\" TERM HUP; echo $$ > {folder}/{name}.tmp; mv {folder}/{name}.tmp {folder}/{name}.pid; exec sleep 600'"
+_CHILD = """sh -c 'trap "" TERM HUP; echo $$ > {0}.tmp; mv {0}.tmp {0}.pid; exec sleep 600'"""
 _WAYS = {
     "plain": "{} &",
     "session": "setsid {} &",
@@ -17,7 +17,7 @@ class Unruly:
         self._folder, self._ways = folder, ways
 
     def command(self, then="sleep 600"):
-        children = [_WAYS[name].format(_CHILD.format(folder=self._folder, name=name)) for name in self._ways]
+        children = [_WAYS[name].format(_CHILD.format(self._folder / name)) for name in self._ways]
         all_there = f"while [ $(ls {self._folder} | grep -c pid) -lt {len(children)} ]; do sleep 0.01; done;"
         return " ".join([*children, all_there, then])
 

@@ -1,7 +1,14 @@
 """The command line: parse, call the service, show."""
 
+import gc
+
 
 def main() -> None:
+    # Imports make many objects and no garbage, so looking for it then, or at exit, only costs time.
+    gc.set_threshold(50_000)
     from rotina.cli.app import rotina
 
-    rotina(prog_name="rotina")
+    try:
+        rotina(prog_name="rotina")
+    finally:
+        gc.freeze()

@@ -156,7 +156,10 @@ def conclude(db: Database, task: StoredTask, now: int) -> None:
         return
     tasks.set_state(db, task, "completed")
     if task.definition.kind == "heartbeat" and not task.definition.is_once:
-        text = f"The heartbeat ran out after {counted(task.used, 'wake-up')}, and what it watched had not finished."
+        text = (
+            f"The heartbeat ran out after {counted(task.used, 'wake-up')}, and what it watched had not finished. "
+            f"Look for yourself, or watch on with `rotina edit {task.name}` and a new --limit or --until."
+        )
         inbox.post(db, "notice", text, now, task_id=task.id, reason="ran-out")
 
 

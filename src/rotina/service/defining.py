@@ -93,7 +93,7 @@ def _with_real_paths(context: Context, options: Options, changes: Mapping[str, A
         real["env_file"] = existing("--env-file", changes["env_file"], is_folder=False)
     if changes.get("exchange"):
         real["exchange"] = context.resolve(changes["exchange"])
-    if changes.get("on") and options.no_project:
+    if (changes.get("on") or changes.get("no_project")) and options.no_project:
         globs = {event: context.resolve(event[5:]) for event in options.on if event.startswith("file:")}
         real["on"] = tuple(f"file:{globs[event]}" if event in globs else event for event in options.on)
     return replace(options, **real)

@@ -246,6 +246,13 @@ CREATE TABLE watches (
     told_at BIGINT NOT NULL
 );
 
+-- Which job of another scheduler a task was imported from, and a digest of what that job said then.
+CREATE TABLE imports (
+    origin TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    task_id BIGINT NOT NULL REFERENCES tasks (id)
+);
+
 -- The latest time at which anyone worked out a schedule. A clock far behind it has been put back.
 CREATE TABLE clock (
     latest BIGINT NOT NULL
