@@ -7,13 +7,13 @@ from tests.support.exchanges import Desk
 
 
 @pytest.fixture
-def root(tmp_path):
+def shared(tmp_path):
     return tmp_path / "troca"
 
 
 @pytest.fixture
-def folder(root):
-    return Desk.in_folder(root)
+def folder(shared):
+    return Desk.in_folder(shared)
 
 
 @pytest.fixture

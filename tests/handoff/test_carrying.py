@@ -68,7 +68,7 @@ def link():
     "name",
     ["../escaped", "/tmp/escaped", "Fila/../../escaped", "..\\escaped", "C:/escaped", link(), ".git/config"],
 )
-def test_an_archive_cannot_write_outside_its_requests(folder, root, tmp_path, name):
+def test_an_archive_cannot_write_outside_its_requests(folder, shared, tmp_path, name):
     path = archive(tmp_path / "bad.zip", {f"{R1}/pedido.json": json.dumps(request_data()), name: "x"})
     with pytest.raises(InvalidError, match=r"outside the exchange|none of its requests"):
         unpack(folder.exchange, path)
@@ -82,9 +82,9 @@ def test_an_archive_cannot_plant_a_dot_file_by_calling_it_an_input(folder, tmp_p
         unpack(folder.exchange, path)
 
 
-def test_an_archive_cannot_write_through_a_link_in_the_exchange(folder, root, tmp_path):
+def test_an_archive_cannot_write_through_a_link_in_the_exchange(folder, shared, tmp_path):
     (tmp_path / "outside").mkdir()
-    (root / "Insumos").symlink_to(tmp_path / "outside")
+    (shared / "Insumos").symlink_to(tmp_path / "outside")
     members = {f"{R1}/pedido.json": json.dumps(request_data()), "Insumos/contagem.csv": COUNT}
     with pytest.raises(OSError, match="outside the exchange"):
         unpack(folder.exchange, archive(tmp_path / "a.zip", members))
@@ -102,14 +102,14 @@ def test_an_archive_made_by_a_file_manager_and_archives_that_are_none(folder, tm
         unpack(folder.exchange, archive(tmp_path / "b.zip", {f"{R1}/{n}": "" for n in range(10_001)}))
 
 
-def test_the_page_gives_real_paths_and_forms_that_work_once_filled_in(root):
-    assert lay_out(str(root), "Compras", "Análise") == ["Fila", "Execucoes", "Insumos", "LEIA-ME.md"]
-    page = (root / "LEIA-ME.md").read_text()
-    assert f"Liste `{root}/Fila`" in page
-    assert f"List `{root}/Fila`" in page
+def test_the_page_gives_real_paths_and_forms_that_work_once_filled_in(shared):
+    assert lay_out(str(shared), "Compras", "Análise") == ["Fila", "Execucoes", "Insumos", "LEIA-ME.md"]
+    page = (shared / "LEIA-ME.md").read_text()
+    assert f"Liste `{shared}/Fila`" in page
+    assert f"List `{shared}/Fila`" in page
     request, _, answer, _ = map(json.loads, re.findall(r"```json\n(.*?)```", page, re.DOTALL))
 
-    desk = Desk.in_folder(root)
+    desk = Desk.in_folder(shared)
     desk.write(f"{R1}/pedido.json", request)
     assert "has no contribuicao, criterio, efeitos_autorizados" in desk.consume().reasons["PED-001"]
     filled = {"contribuicao": "Faltas?", "criterio": "subtrair", "efeitos_autorizados": "ler", "insumos": []}
@@ -117,7 +117,7 @@ def test_the_page_gives_real_paths_and_forms_that_work_once_filled_in(root):
     desk.write(f"{R1}/retorno.json", answer | {"pedido": "PED-001", "resultado": "3"})
     desk.write(f"{R1}/uso.md", re.search(r"```markdown\n(.*?)```", page, re.DOTALL)[1])
     assert desk.show().condition == "used"
-    assert lay_out(str(root)) == []
+    assert lay_out(str(shared)) == []
 
 
 def test_probe_tries_everything_and_leaves_nothing(desk):

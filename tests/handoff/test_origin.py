@@ -62,10 +62,10 @@ def test_senders_at_once_each_get_an_id_of_their_own(desk):
         ({"ask": "x" * 11_000_000}, "limit of 10 MB"),
     ],
 )
-def test_a_bad_send_leaves_nothing(folder, root, wrong, named):
+def test_a_bad_send_leaves_nothing(folder, shared, wrong, named):
     with pytest.raises(InvalidError, match=named):
         sent(folder, **wrong)
-    assert list((root / "Fila").iterdir()) == []
+    assert list((shared / "Fila").iterdir()) == []
 
 
 def test_a_revision_says_what_changed_and_keeps_the_rest(desk):

@@ -272,26 +272,34 @@ def test_someone_elses_claim_is_never_called_dead(desk, claim):
     assert desk.snapshot() == before
 
 
-def test_a_queue_that_cannot_be_read_fails_and_is_never_empty(folder, root):
-    (root / "Fila").rmdir()
+def test_a_persons_new_claim_under_an_old_name_is_respected(desk):
+    desk.ask()
+    desk.write(f"{R1}/recebimento.json", receipt_data("em_andamento"))
+    desk.release()
+    desk.write(f"{R1}/recebimento.json", receipt_data("em_andamento", instante="2020-02-03T10:00:00-03:00"))
+    assert outcomes(desk.consume()) == {"deferred": ONE}
+
+
+def test_a_queue_that_cannot_be_read_fails_and_is_never_empty(folder, shared):
+    (shared / "Fila").rmdir()
     with pytest.raises(RunError, match="Fila: not found"):
         folder.consume()
-    (root / "Fila").write_text("")
+    (shared / "Fila").write_text("")
     with pytest.raises(RunError, match="Fila: unavailable"):
         folder.consume()
     assert [poll.result.value for poll in polls(folder.exchange)] == ["erro", "erro"]
     assert cause(OSError(errno.ESTALE, "Stale file handle")) == "unavailable (Stale file handle)"
 
 
-def test_an_exchange_that_is_not_mounted_is_not_made_anew(folder, root):
-    root.rename(root.with_name("away"))
+def test_an_exchange_that_is_not_mounted_is_not_made_anew(folder, shared):
+    shared.rename(shared.with_name("away"))
     with pytest.raises(RunError, match="not found"):
         folder.consume()
-    assert not root.exists()
+    assert not shared.exists()
 
 
-def test_a_queue_that_may_not_be_read_says_so(folder, root):
-    (root / "Fila").chmod(0)
+def test_a_queue_that_may_not_be_read_says_so(folder, shared):
+    (shared / "Fila").chmod(0)
     me = os.geteuid()
     os.seteuid(me or 65534)  # root may read anything
     try:
@@ -299,7 +307,7 @@ def test_a_queue_that_may_not_be_read_says_so(folder, root):
             folder.consume()
     finally:
         os.seteuid(me)
-        (root / "Fila").chmod(0o700)
+        (shared / "Fila").chmod(0o700)
 
 
 def test_parts_that_are_done_are_kept_and_only_the_rest_is_taken_up(desk):

@@ -18,17 +18,17 @@ from pathlib import Path
 from rotina.handoff.poll import ActionError
 from tests.support.exchanges import Desk
 
-root = Path(sys.argv[1])
-desk = Desk.in_folder(root)
+shared = Path(sys.argv[1])
+desk = Desk.in_folder(shared)
 
 def effect(job):
-    with open(root.parent / "effects", "a") as log:
+    with open(shared.parent / "effects", "a") as log:
         log.write(job.request.id + "\\n")
 """
 RACER = """
 def action(job):
     effect(job)
-    if job.request.ask == "flaky" and not (root / "mended").exists():
+    if job.request.ask == "flaky" and not (shared / "mended").exists():
         raise ActionError("exit", "Not yet.")
     return "3"
 
@@ -68,16 +68,16 @@ def importable(monkeypatch, pytestconfig):
     monkeypatch.chdir(pytestconfig.rootpath)
 
 
-def effects(root):
-    log = root.parent / "effects"
+def effects(shared):
+    log = shared.parent / "effects"
     lines = log.read_text().split() if log.exists() else []
     log.unlink(missing_ok=True)
     return Counter(lines)
 
 
-def race(root):
+def race(shared):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    racers = [subprocess.Popen(python(RACER, root), **pipes) for _ in range(8)]
+    racers = [subprocess.Popen(python(RACER, shared), **pipes) for _ in range(8)]
     assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 8
     for racer in racers:
         racer.stdin.close()
@@ -86,25 +86,27 @@ def race(root):
     return completed
 
 
-def test_eight_consumers_work_on_each_of_a_thousand_requests_once(folder, root):
+def test_eight_consumers_work_on_each_of_a_thousand_requests_once(folder, shared):
     ids = [f"PED-{n:04}" for n in range(1000)]
     impeded, flaky = ids[1::10], ids[2::10]
     for request_id in ids:
         data = request_data(request_id, insumos=["mended"] if request_id in impeded else [])
-        (root / "Fila" / request_id / "r1").mkdir(parents=True)
+        (shared / "Fila" / request_id / "r1").mkdir(parents=True)
         data |= {"contribuicao": "flaky"} if request_id in flaky else {}
-        (root / "Fila" / request_id / "r1" / "pedido.json").write_text(json.dumps(data))
+        (shared / "Fila" / request_id / "r1" / "pedido.json").write_text(json.dumps(data))
 
     plain = Counter(set(ids) - {*impeded, *flaky})
-    assert race(root) == plain
-    worked = effects(root)
+    assert race(shared) == plain
+    worked = effects(shared)
     assert all(1 <= worked.pop(request_id) <= 3 for request_id in flaky)
     assert worked == plain
 
-    (root / "mended").touch()
+    (shared / "mended").touch()
+    for request_id in plain:
+        (shared / "Fila" / request_id / "r1" / "uso.md").write_text("used")
     for request_id in flaky:
         folder.release(request_id)
-    assert race(root) == effects(root) == Counter(impeded + flaky)
+    assert race(shared) == effects(shared) == Counter(impeded + flaky)
     for request_id in ids:
         receipt = folder.json(f"Fila/{request_id}/r1/recebimento.json")
         answer = folder.json(f"Fila/{request_id}/r1/retorno.json")
@@ -112,19 +114,19 @@ def test_eight_consumers_work_on_each_of_a_thousand_requests_once(folder, root):
 
 
 @pytest.mark.parametrize("role", ["consume", "collect"])
-def test_killed_at_each_step_it_never_answers_twice_loses_an_answer_or_repeats_an_effect(folder, root, role):
-    product = root / R1 / ("retorno.json" if role == "consume" else "uso.md")
+def test_killed_at_each_step_it_never_answers_twice_loses_an_answer_or_repeats_an_effect(folder, shared, role):
+    product = shared / R1 / ("retorno.json" if role == "consume" else "uso.md")
     endings = set()
     for steps in itertools.count():
         folder.store.remove_folder("Fila/PED-001")
         folder.ask()
         if role == "collect":
             folder.consume()
-        status = subprocess.run(python(VICTIM, root, steps, role)).returncode
+        status = subprocess.run(python(VICTIM, shared, steps, role)).returncode
         if status == 0:
             break
         assert status == -signal.SIGKILL
-        had_effect, written = bool(effects(root)), product.exists() and product.read_bytes()
+        had_effect, written = bool(effects(shared)), product.exists() and product.read_bytes()
 
         folder.jobs.clear()
         found = outcomes(getattr(folder, role)("second", fate="dead"))

@@ -70,10 +70,10 @@ def test_a_broken_file_is_named_with_its_cause(saved, named):
     assert str(refusal.value).startswith("pedido.json")
 
 
-def test_names_in_another_letter_case_or_unicode_form_are_the_same_names(folder, root):
+def test_names_in_another_letter_case_or_unicode_form_are_the_same_names(folder, shared):
     decomposed = unicodedata.normalize("NFD", "Contagem de Março.csv")
-    (root / "Fila").rename(root / "fila")
-    (root / "Execuções").mkdir()
+    (shared / "Fila").rename(shared / "fila")
+    (shared / "Execuções").mkdir()
     folder.write(f"insumos/{decomposed}", COUNT)
     folder.write("fila/Ped-001/R1/ao lado.csv", COUNT)
     request = request_data(
@@ -84,23 +84,23 @@ def test_names_in_another_letter_case_or_unicode_form_are_the_same_names(folder,
     assert outcomes(folder.consume()) == {"completed": ["Ped-001"]}
     paths = [each.path for each in folder.jobs[0].request.inputs]
     assert paths == [f"insumos/{decomposed}", "fila/Ped-001/R1/ao lado.csv"]
-    assert sorted(os.listdir(root)) == ["Execuções", "fila", "insumos"]
+    assert sorted(os.listdir(shared)) == ["Execuções", "fila", "insumos"]
 
 
-def test_no_link_leads_a_read_or_a_write_outside(folder, root, tmp_path):
+def test_no_link_leads_a_read_or_a_write_outside(folder, shared, tmp_path):
     outside = tmp_path / "outside"
     (outside / "r1").mkdir(parents=True)
     (outside / "r1" / "pedido.json").write_text(json.dumps(request_data("PED-002")))
     folder.ask(insumos=["Insumos/link"])
-    (root / "Insumos" / "link").symlink_to(outside / "r1" / "pedido.json")
-    (root / "Fila" / "PED-002").symlink_to(outside)
+    (shared / "Insumos" / "link").symlink_to(outside / "r1" / "pedido.json")
+    (shared / "Fila" / "PED-002").symlink_to(outside)
     for request_id, name in [("PED-003", "tentativas"), ("PED-004", "partes"), ("PED-005", "retorno.json")]:
         folder.ask(request_id)
-        (root / "Fila" / request_id / "r1" / name).symlink_to(outside / "r1")
+        (shared / "Fila" / request_id / "r1" / name).symlink_to(outside / "r1")
     folder.ask("PED-006", insumos=["Insumos/pipe"])
-    os.mkfifo(root / "Insumos" / "pipe")
+    os.mkfifo(shared / "Insumos" / "pipe")
     folder.ask("PED-007", insumos=["Insumos/inside"])
-    (root / "Insumos" / "inside").symlink_to("contagem.csv")
+    (shared / "Insumos" / "inside").symlink_to("contagem.csv")
 
     poll = folder.consume()
     assert [job.request.id for job in folder.jobs] == poll.completed == ["PED-007"]

@@ -2,9 +2,11 @@
 
 import json
 
+from rotina.handoff.collector import Collector
+from rotina.handoff.consumer import Consumer
 from rotina.handoff.exchange import Exchange, held
 from rotina.handoff.folder import FolderStore
-from rotina.handoff.poll import Collector, Consumer, Worker
+from rotina.handoff.poll import Worker
 from rotina.handoff.queue import look
 from rotina.handoff.release import release
 from rotina.handoff.trail import describe

@@ -1,6 +1,5 @@
 """This home's part in an exchange: where it is, what the home is called there, and how its attempts stand."""
 
-import contextlib
 import os
 import shlex
 
@@ -12,7 +11,7 @@ from rotina.home import Home
 from rotina.ledger import history
 from rotina.ledger.database import Database
 from rotina.ledger.exchange import LedgerStore, parties, was_let_out
-from rotina.ledger.tasks import DamagedTaskError, StoredTask
+from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import NotFoundError
 
 _HOST_FILE = "exchange-host"
@@ -53,10 +52,10 @@ def unattended(db: Database, exchange: Exchange, request: Request) -> list[str]:
         ("consume", request.recipient, "request", "answer it"),
         ("collect", request.origin, "return", "use its answer"),
     ]
-    candidates = parties(db)
+    candidates = [task for task in parties(db) if folder_of(task) == exchange.store.root]
     sentences = []
     for role, name, event, deed in sides:
-        tasks = [task for task in candidates if _plays(task, role, name, exchange)]
+        tasks = [task for task in candidates if fold(getattr(task.definition.options, role) or "") == fold(name)]
         if not tasks:
             command = f"rotina add NAME --{role} {shlex.quote(name)}{exchange.option} --on {event} --prompt TEXT"
             sentences.append(f"No task here will {role} for {name}. Unless someone else is to {deed}: `{command}`.")
@@ -64,11 +63,3 @@ def unattended(db: Database, exchange: Exchange, request: Request) -> list[str]:
             state = "runs only by hand" if tasks[0].is_live else "is not active"
             sentences.append(f"No task here will {role} for {name} by itself: '{tasks[0].name}' {state}.")
     return sentences
-
-
-def _plays(task: StoredTask, role: str, name: str, exchange: Exchange) -> bool:
-    with contextlib.suppress(DamagedTaskError):
-        return (
-            fold(getattr(task.definition.options, role) or "") == fold(name) and folder_of(task) == exchange.store.root
-        )
-    return False

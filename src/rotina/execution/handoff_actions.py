@@ -8,7 +8,7 @@ from rotina.execution import shell
 from rotina.execution.context import Execution
 from rotina.execution.verdict import strict_object, structured_answer
 from rotina.handoff import documents
-from rotina.handoff.bench import Job
+from rotina.handoff.assignment import Assignment
 from rotina.handoff.contract import POLLS, RESULT_FILE, Document
 from rotina.handoff.poll import ActionError
 from rotina.model.errors import RunError
@@ -57,32 +57,41 @@ through your structured-output tool if you have one, in the request's language:
 - "uso": what you produced or changed with it and where, or why it is refused, or what went wrong."""
 
 
-def act(execution: Execution, job: Job) -> str:
+def act(execution: Execution, assignment: Assignment) -> str:
     """What the action gave, with the task's secrets masked: it is bound for a folder that others read."""
-    execution.note(f"{'Using the answer to' if job.answer else 'Answering'} {job.request.id} r{job.request.revision}")
-    variables = {"ROTINA_EXCHANGE": job.root, "ROTINA_REQUEST": job.request.id, "ROTINA_REVISION": job.folder}
-    variables |= {"ROTINA_PARTS": job.parts} if job.parts else {}
-    confinement = _confinement(execution, job)
+    deed = "Using the answer to" if assignment.answer else "Answering"
+    execution.note(f"{deed} {assignment.request.id} r{assignment.request.revision}")
+    variables = {
+        "ROTINA_EXCHANGE": assignment.root,
+        "ROTINA_REQUEST": assignment.request.id,
+        "ROTINA_REVISION": assignment.folder,
+    }
+    variables |= {"ROTINA_PARTS": assignment.parts} if assignment.parts else {}
+    confinement = _confinement(execution, assignment)
     options = execution.options
     if options.command:
-        given = documents.encode(job.answer or job.request)
+        given = documents.encode(assignment.answer or assignment.request)
         output = _run(execution, "exit", "The command", options.command, given, variables, confinement)
     else:
-        output = _converse(execution, job, variables, confinement)
+        output = _converse(execution, assignment, variables, confinement)
     if options.check:
         _run(execution, "check", "The --check command", options.check, output.encode(), variables, confinement)
     return output
 
 
-def _confinement(execution: Execution, job: Job) -> Confinement | None:
+def _confinement(execution: Execution, assignment: Assignment) -> Confinement | None:
     """The protocol's files are Rotina's to write, also where the exchange lies in the project."""
     if execution.options.command and execution.permissions.sandbox == "danger-full-access":
         return None
     from rotina.execution.confinement import confine
 
-    queue = os.path.dirname(os.path.dirname(job.folder))
-    guarded = [queue, os.path.join(job.root, POLLS)] if is_within(execution.folder, job.root) else [job.root]
-    return confine(execution, writable=[job.parts] if job.parts else [], read_only=guarded)
+    queue = os.path.dirname(os.path.dirname(assignment.folder))
+    guarded = (
+        [queue, os.path.join(assignment.root, POLLS)]
+        if is_within(execution.folder, assignment.root)
+        else [assignment.root]
+    )
+    return confine(execution, writable=[assignment.parts] if assignment.parts else [], read_only=guarded)
 
 
 def _run(
@@ -114,24 +123,26 @@ def _run(
     execution.outcome.exit_code = status
     if status:
         failure = shell.failure(reason, what, status, shorten(errors or output, _LONGEST_REASON))
-        raise failure if failure.reason == "setup" else ActionError(reason, str(failure))
+        raise ActionError(failure.reason, str(failure))
     shell.flag_denials(execution, errors)
     return output
 
 
-def _converse(execution: Execution, job: Job, variables: dict[str, str], confinement: Confinement | None) -> str:
+def _converse(
+    execution: Execution, assignment: Assignment, variables: dict[str, str], confinement: Confinement | None
+) -> str:
     from rotina.execution.agent import converse
 
     options, mask = execution.options, execution.recorder.secrets.mask
-    told = [f"<task>\n{options.prompt}\n</task>", _quoted("request", job.request, job)]
-    if job.answer:
+    told = [f"<task>\n{options.prompt}\n</task>", _quoted("request", assignment.request, assignment)]
+    if assignment.answer:
         told += [
-            _quoted("answer", job.answer, job),
-            _USE_INSTRUCTIONS.format(name=options.collect, folder=job.folder),
+            _quoted("answer", assignment.answer, assignment),
+            _USE_INSTRUCTIONS.format(name=options.collect, folder=assignment.folder),
         ]
     else:
-        told += [_ANSWER_INSTRUCTIONS.format(name=options.consume, root=job.root, parts=job.parts)]
-    schema = _USE_SCHEMA if job.answer else _ANSWER_SCHEMA
+        told += [_ANSWER_INSTRUCTIONS.format(name=options.consume, root=assignment.root, parts=assignment.parts)]
+    schema = _USE_SCHEMA if assignment.answer else _ANSWER_SCHEMA
     try:
         reply = converse(execution, "\n\n".join(told), schema, variables=variables, confinement=confinement)
     except RunError as error:
@@ -142,9 +153,9 @@ def _converse(execution: Execution, job: Job, variables: dict[str, str], confine
     return mask(reply.text if answer is None else json.dumps(answer, ensure_ascii=False))
 
 
-def _quoted(tag: str, document: Document, job: Job) -> str:
+def _quoted(tag: str, document: Document, assignment: Assignment) -> str:
     """As JSON in which no text can close the tag."""
     text = documents.encode(document).decode().replace("<", "\\u003c")
     if len(text) > _MOST_QUOTED:
-        text = f"{text[:_MOST_QUOTED]}\n[Cut here. The whole file is in {job.folder}]\n"
+        text = f"{text[:_MOST_QUOTED]}\n[Cut here. The whole file is in {assignment.folder}]\n"
     return f"<{tag}>\n{text}</{tag}>"

@@ -8,9 +8,11 @@ from rotina.execution.context import Execution
 from rotina.execution.exchanges import fate_of, host_name, open_exchange, unattended
 from rotina.execution.handoff_actions import act
 from rotina.execution.verdict import HandoffWish
+from rotina.handoff.collector import Collector
+from rotina.handoff.consumer import Consumer
 from rotina.handoff.contract import Outcome, Poll
-from rotina.handoff.exchange import explained
-from rotina.handoff.poll import Collector, Consumer, Worker, troubles
+from rotina.handoff.exchange import Exchange, explained
+from rotina.handoff.poll import Worker, troubles
 from rotina.handoff.sending import Draft, send
 from rotina.ledger import approvals
 from rotina.ledger.exchange import was_let_out
@@ -24,7 +26,7 @@ _LONGEST_LINE = 2000
 def perform(execution: Execution) -> None:
     """Poll once. An action that failed fails the run; what only needs a person makes it a problem."""
     options, outcome, db = execution.options, execution.outcome, execution.db
-    exchange = open_exchange(db, options.exchange)
+    exchange = _exchange(execution)
     worker = Worker(
         name=options.consume or options.collect or "",
         host=host_name(execution.home),
@@ -33,6 +35,7 @@ def perform(execution: Execution) -> None:
         scratch=execution.home.path("handoffs", execution.task.id),
         fate=partial(fate_of, db),
         harmless=partial(_is_harmless, execution),
+        check=execution.control.check,
         changed=db.wake_schedulers,
         clock=db.now,
     )
@@ -55,8 +58,8 @@ def perform(execution: Execution) -> None:
 
 def send_wish(execution: Execution, wish: HandoffWish) -> None:
     """It goes to the task's exchange, in the task's name, and authorises only reading and answering."""
-    options, db, mask = execution.options, execution.db, execution.recorder.secrets.mask
-    exchange = open_exchange(db, options.exchange)
+    db, mask = execution.db, execution.recorder.secrets.mask
+    exchange = _exchange(execution)
     draft = Draft(
         origin=execution.task.name,
         recipient=wish.to,
@@ -69,6 +72,19 @@ def send_wish(execution: Execution, wish: HandoffWish) -> None:
     db.wake_schedulers()
     told = f"Sent {request.id} to {request.recipient}. See `rotina handoff show {request.id}{exchange.option}`."
     execution.outcome.notices.append(" ".join([told, *unattended(db, exchange, request)]))
+
+
+def _exchange(execution: Execution) -> Exchange:
+    """The folder as it was saved: a run that can write beside it must not lead Rotina's own writes elsewhere."""
+    saved = execution.options.exchange and execution.path_here(execution.options.exchange)
+    exchange = open_exchange(execution.db, saved)
+    if exchange.store.root != saved:
+        raise RunError(
+            "setup",
+            f"The exchange {saved} has become a link to {exchange}. If that is meant, save it again with "
+            f"`rotina edit {execution.task.name} --exchange DIR`.",
+        )
+    return exchange
 
 
 def _own_file(execution: Execution, typed: str) -> str:

@@ -1,6 +1,5 @@
 """Turns what an action printed, or a person pasted, into a revision's one answer."""
 
-import posixpath
 import re
 from typing import Any
 
@@ -156,7 +155,7 @@ def _source(given: Input) -> str:
 
 
 def _file_name(answer: Answer) -> str:
-    name = posixpath.basename(answer.file or "")
+    name = answer.file or ""
     if not name or name.startswith(".") or is_reserved(name):
         raise InvalidError(f"A result file cannot be called {answer.file!r}. Give it another name.")
     return name

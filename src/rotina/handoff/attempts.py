@@ -123,8 +123,9 @@ def mirror(exchange: Exchange, where: Attempts) -> None:
 
 def _mirrors(mirror: Receipt, attempt: Receipt) -> bool:
     """Whether it shows this attempt, as it is or as it was before it was settled."""
-    unsettled = mirror.progress in (Progress.WORKING, Progress.INDETERMINATE) and attempt.request_digest
-    return mirror.attempt == attempt.attempt and (mirror.progress is attempt.progress or bool(unsettled))
+    if attempt.request_digest is None:
+        return mirror == attempt
+    return mirror.attempt == attempt.attempt and mirror.progress in (attempt.progress, Progress.WORKING)
 
 
 def _numbers(exchange: Exchange, where: Attempts) -> list[int]:

@@ -159,7 +159,7 @@ class Answer(Document, kw_only=True):
         """The name of the file that holds the result, if one does."""
         if isinstance(self.result, dict) and self.result.keys() <= {RESULT_FILE, "sha256"}:
             name = self.result.get(RESULT_FILE)
-            return name if isinstance(name, str) else None
+            return name.replace("\\", "/").rpartition("/")[2] if isinstance(name, str) else None
         return None
 
 

@@ -55,6 +55,11 @@ def decide_use(found: Found, fate: Fate = "alive") -> Step:
     return Step("wait") if step.move in ("work", "deferred") else step
 
 
+def turns_on_inputs(found: Found) -> bool:
+    """Whether the recipient's decision needs `check_inputs` first, which reads every input whole."""
+    return found.inputs is None and found.answer_path is None and decide(found).move in ("work", "impeded")
+
+
 def _divergence(found: Found) -> str | None:
     stated = {ANSWER: found.answer, RECEIPT: found.attempts.current}
     for name, file in stated.items():

@@ -1,4 +1,4 @@
-"""One look at a queue: as a recipient that answers requests, or as an origin that uses the answers."""
+"""One look at a queue, and one claimed attempt: what a consumer and a collector do alike."""
 
 import abc
 import contextlib
@@ -7,20 +7,19 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rotina.handoff import answering, attempts, using
+from rotina.handoff import attempts
 from rotina.handoff.answering import DeclinedError, Output
+from rotina.handoff.assignment import Assignment, laid_out
 from rotina.handoff.attempts import Attempts
-from rotina.handoff.bench import Job, laid_out
 from rotina.handoff.contract import TROUBLE, Poll, PollResult, Progress, Receipt, fold
-from rotina.handoff.decision import Fate, Step, decide, decide_use
-from rotina.handoff.documents import encode
-from rotina.handoff.exchange import Exchange, cause, held
-from rotina.handoff.queue import Found, check_inputs, look, survey
+from rotina.handoff.decision import Fate, Step
+from rotina.handoff.exchange import Exchange, cause
+from rotina.handoff.queue import Found, look, survey
 from rotina.model.errors import InvalidError, RunError
 from rotina.model.instants import Clock, iso, wall_clock
 from rotina.model.text import storable
 
-Action = Callable[[Job], Output]
+Action = Callable[[Assignment], Output]
 
 # The action never had a fair chance, whatever the request.
 _NOT_THE_REQUESTS_FAULT = ("setup", "login", "usage-limit")
@@ -40,6 +39,7 @@ class Worker(Struct, frozen=True, kw_only=True):
     scratch: str  # lasts from poll to poll; holds the copy that an action gets of an exchange in the ledger
     fate: Callable[[Receipt], Fate]  # of an attempt under way that this host made
     harmless: Callable[[], bool]  # whether the action can have had no effect so far
+    check: Callable[[], object] = lambda: None  # raises to end the poll between two requests
     changed: Callable[[], None] = lambda: None  # hears at once, in a long poll too, that a request has moved on
     clock: Clock = wall_clock
 
@@ -98,6 +98,7 @@ class Poller(abc.ABC):
         mine = 0
         try:
             for request_id in queue.open:
+                self._worker.check()
                 found = look(self._exchange, request_id)
                 party = self._party(found)
                 if party and fold(party) != fold(self._worker.name):
@@ -164,9 +165,9 @@ class Poller(abc.ABC):
 
         started = False
         try:
-            with laid_out(self._exchange, found, self._worker.scratch) as job:
+            with laid_out(self._exchange, found, self._worker.scratch) as assignment:
                 started = True
-                output = self._action(job)
+                output = self._action(assignment)
             step = self._deliver(found, number, output)
         except DeclinedError as objection:
             settle(Progress.IMPEDED, str(objection))
@@ -206,88 +207,6 @@ class Poller(abc.ABC):
             self.receipt.reasons[request_id] = storable(step.reason)
 
 
-class Consumer(Poller):
-    def _party(self, found: Found) -> str | None:
-        return found.recipient
-
-    def _attempts(self, found: Found) -> Attempts:
-        return found.attempts
-
-    def _decide(self, found: Found, fate: Fate) -> tuple[Found, Step]:
-        if found.answer_path is None and decide(found, fate).move in ("work", "impeded"):
-            found = check_inputs(self._exchange, found)
-        return found, decide(found, fate)
-
-    def _deliver(self, found: Found, number: int, output: Output) -> Step:
-        what = "The action's output"
-        reply = answering.read_reply(what, output)
-        answer = answering.compose(what, found, reply, self.receipt.attempt, self._worker.clock())
-        file = answering.part(self._exchange, found, answer)
-        if not answering.publish(self._exchange, found, number, answer, file):
-            kept = f"{found.attempts.folder}/{number}.retorno.json"
-            return Step("failed", f"The request was released or answered meanwhile. This answer is in {kept}.")
-        step = decide(look(self._exchange, found.id, found.revision))
-        return Step("completed") if step.move == "reused" else step
-
-    def _keep_record(self, found: Found, step: Step) -> None:
-        seen, newest = found.attempts, found.attempts.newest
-        if step.move == "reused":
-            self._mend(found)
-        elif step.move in ("deferred", "divergent") or seen.mirror_fault or not found.revision:
-            return
-        elif step.move == "impeded" and not _says(newest, Progress.IMPEDED, step.reason):
-            attempts.add(self._exchange, seen, replace(self._blank(seen, Progress.IMPEDED), reason=step.reason))
-        elif seen.mirror != newest:
-            attempts.mirror(self._exchange, seen)
-
-    def _mend(self, found: Found) -> None:
-        """The answer is there, but whoever wrote it did not get to say so."""
-        assert found.answer is not None
-        seen, newest, current = found.attempts, found.attempts.newest, found.attempts.current
-        if newest and newest.progress is Progress.DONE:
-            if seen.mirror != newest:
-                attempts.mirror(self._exchange, seen)
-            return
-        at = iso(self._worker.clock())
-        own = current if current and current.attempt == found.answer.attempt else None
-        done = own or seen.blank(Progress.DONE, found.answer.attempt, None, self._worker.clock())
-        done = replace(done, progress=Progress.DONE, reason=None, at=at)
-        if own is newest and (number := seen.number_of(own)):
-            attempts.settle(self._exchange, seen, number, done)
-        else:
-            attempts.add(self._exchange, seen, done)
-
-    def _leave_receipt(self) -> None:
-        path = f"{self._exchange.polls}/{self.receipt.attempt}.json"
-        try:
-            self._exchange.replace(path, held(encode(self.receipt)))
-        except OSError as error:
-            raise RunError("queue", f"Cannot write {self._exchange}/{path}: {cause(error)}.") from None
-
-
-class Collector(Poller):
-    def _party(self, found: Found) -> str | None:
-        return found.origin
-
-    def _attempts(self, found: Found) -> Attempts:
-        return found.uses
-
-    def _decide(self, found: Found, fate: Fate) -> tuple[Found, Step]:
-        return found, Step("wait") if found.use_path else decide_use(found, fate)
-
-    def _deliver(self, found: Found, number: int, output: Output) -> Step:
-        use = using.from_output(output, self._worker.name, self._worker.clock())
-        if not using.record(self._exchange, found, use):
-            return Step("reused", "Someone recorded its use meanwhile.")
-        return Step("completed", f"Refused: {use.note}" if use.refused else use.note)
-
-    def _keep_record(self, found: Found, step: Step) -> None:
-        """The receipts are the recipient's to keep."""
-
-    def _leave_receipt(self) -> None:
-        """Execucoes tells an origin that its recipient looks. A collector's poll is kept with its run."""
-
-
 def troubles(poll: Poll) -> list[str]:
     """A line for each request that needs a person."""
     return [
@@ -295,10 +214,6 @@ def troubles(poll: Poll) -> list[str]:
         for outcome in TROUBLE
         for request_id in getattr(poll, outcome)
     ]
-
-
-def _says(receipt: Receipt | None, progress: Progress, reason: str) -> bool:
-    return receipt is not None and (receipt.progress, receipt.reason) == (progress, reason)
 
 
 def _why(error: BaseException) -> str:

@@ -260,13 +260,9 @@ def _answer_faults(exchange: Exchange, answer: Answer, folder: str) -> Iterable[
         yield f"{folder}/{ANSWER} has no resultado. Fill that in."
     if answer.file is not None:
         try:
-            check_file(exchange, result_file(answer), (folder, ""))
+            check_file(exchange, Input(path=answer.file, sha256=documents.words(answer.result.get("sha256"))), [folder])
         except InvalidError as error:
             yield f"The result file {error}"
-
-
-def result_file(answer: Answer) -> Input:
-    return Input(path=answer.file or "", sha256=documents.words(answer.result.get("sha256")))
 
 
 def _conflict(folder: str, name: str, original: str) -> str:

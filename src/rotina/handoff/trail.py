@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rotina.handoff import using
 from rotina.handoff.contract import ANSWER, TROUBLE, Answer, Progress, Receipt, Standing
-from rotina.handoff.decision import decide, decide_use
+from rotina.handoff.decision import decide, decide_use, turns_on_inputs
 from rotina.handoff.documents import instant_of, words
 from rotina.handoff.exchange import Exchange
 from rotina.handoff.queue import Found, check_inputs, look, revisions
@@ -119,7 +119,7 @@ def describe(exchange: Exchange, request_id: str, revision: int | None = None, *
     latest = look(exchange, request_id)
     earlier = revisions(exchange.tree(f"{exchange.queue}/{request_id}")) if latest.revision > 1 else {}
     founds = [*(look(exchange, request_id, n) for n in earlier if n < latest.revision), latest]
-    if thorough and latest.answer_path is None:
+    if thorough and turns_on_inputs(latest):
         founds[-1] = check_inputs(exchange, latest)
     views = [_view(exchange, found, founds[n + 1 :]) for n, found in enumerate(founds)]
     chosen = views[-1] if revision is None else next((v for v in views if v.revision == revision), None)

@@ -92,5 +92,7 @@ def written_since(db: Database, instant: int) -> set[tuple[int, str]]:
 
 
 def parties(db: Database) -> list[StoredTask]:
-    """The tasks that consume or collect, and perhaps a few that only speak of it."""
-    return tasks.where(db, "t.state != 'deleted' AND (d.body LIKE ? OR d.body LIKE ?)", '%"consume"%', '%"collect"%')
+    """The tasks that consume or collect."""
+    mentioning = "t.state != 'deleted' AND (d.body LIKE ? OR d.body LIKE ?)"
+    found = [task for task in tasks.where(db, mentioning, '%"consume"%', '%"collect"%') if task.is_sound]
+    return [task for task in found if task.definition.options.consume or task.definition.options.collect]

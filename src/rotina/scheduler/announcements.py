@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from rotina.execution.exchanges import fate_of, folder_of, host_name
 from rotina.handoff.contract import Progress, fold
-from rotina.handoff.decision import Fate
+from rotina.handoff.decision import Fate, turns_on_inputs
 from rotina.handoff.exchange import Exchange
 from rotina.handoff.queue import Found, check_inputs, look, survey
 from rotina.handoff.stirrings import Topic, stirring
 from rotina.home import Home
 from rotina.ledger import events
 from rotina.ledger.database import Database
-from rotina.ledger.tasks import DamagedTaskError, StoredTask
+from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import RunError
 from rotina.model.instants import HOUR
 from rotina.scheduler.events import publish
@@ -52,7 +52,7 @@ class Announcer:
             for topic, task in listeners:
                 if not _concerns(topic, task, found):
                     continue
-                if topic == "request" and found.inputs is None and found.answer_path is None:
+                if topic == "request" and turns_on_inputs(found):
                     found = check_inputs(self._exchange, found)
                 news = stirring(topic, found, self._fate(topic, found))
                 if news is None or (news.can_wait and not is_sweep):
@@ -73,13 +73,12 @@ class Announcer:
             self._db.wake_schedulers()
 
     def _listeners(self) -> list[tuple[Topic, StoredTask]]:
-        found = []
-        for topic in _TOPICS:
-            for task in events.listeners(self._db, topic):
-                with contextlib.suppress(DamagedTaskError):
-                    if task.is_live and folder_of(task) == self._exchange.store.root:
-                        found.append((topic, task))
-        return found
+        return [
+            (topic, task)
+            for topic in _TOPICS
+            for task in events.listeners(self._db, topic)
+            if task.is_live and task.is_sound and folder_of(task) == self._exchange.store.root
+        ]
 
     def _fate(self, topic: Topic, found: Found) -> Fate:
         attempt = (found.attempts if topic == "request" else found.uses).current

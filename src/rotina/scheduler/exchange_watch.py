@@ -1,20 +1,16 @@
 """Watches the exchanges that tasks wait on: notifications are quick, and sweeps find what they miss."""
 
-import contextlib
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rotina.home import Home
-from rotina.ledger import events, hosts, tasks
 from rotina.ledger.database import Database
 from rotina.model.errors import LedgerError
-
-SWEEP_SECONDS = 60.0
-
-# The requests whose files changed, or None if anything may have.
-Changes = set[str] | None
+from rotina.scheduler import watching
+from rotina.scheduler.events import listeners_here
+from rotina.scheduler.watching import Changes
 
 
 class ExchangeWatch:
@@ -26,12 +22,12 @@ class ExchangeWatch:
         self._watchers: dict[str | None, _Watcher] = {}
 
     def attend(self, now: int) -> None:
-        try:
-            wanted = self._wanted()
-        except LedgerError:
-            return
+        wanted: dict[str | None, set[int]] = {}
+        for task in (*listeners_here(self._db, "request"), *listeners_here(self._db, "return")):
+            wanted.setdefault(task.definition.options.exchange, set()).add(task.definition_id)
+        # A watcher begins with a sweep, which is what a task that was just added or resumed needs.
         for folder, watcher in list(self._watchers.items()):
-            if wanted.get(folder) != watcher.definitions:
+            if wanted.get(folder) != watcher.definitions or not watcher.thread.is_alive():
                 self._watchers.pop(folder).stop()
         for folder, definitions in wanted.items():
             if folder not in self._watchers:
@@ -44,24 +40,11 @@ class ExchangeWatch:
         for watcher in self._watchers.values():
             watcher.thread.join(1)
 
-    def _wanted(self) -> dict[str | None, set[int]]:
-        """By exchange, the definitions that wait on it on this machine."""
-        db = self._db
-        wanted: dict[str | None, set[int]] = {}
-        listening = [task for topic in ("request", "return") for task in events.listeners(db, topic)]
-        host = hosts.this(db) if listening else None
-        routes = [tasks.host_route(db.host), *map(tasks.label_route, host.labels.split() if host else ())]
-        for task in listening:
-            with contextlib.suppress(tasks.DamagedTaskError):
-                if task.is_live and task.route in routes:
-                    wanted.setdefault(task.definition.options.exchange, set()).add(task.definition_id)
-        return wanted
-
 
 class _Watcher:
     def __init__(self, home: Home, db: Database, folder: str | None, definitions: set[int]) -> None:
         self.definitions = definitions
-        self.nudge = threading.Event()
+        self.nudge = threading.Event()  # the ledger may have changed
         self._home = home
         self._db = db
         self._folder = folder
@@ -74,70 +57,47 @@ class _Watcher:
         self.nudge.set()
 
     def _run(self) -> None:
-        from rotina.execution.exchanges import open_exchange
-        from rotina.scheduler.announcements import Announcer
-
         while not self._stopped.is_set():
             try:
-                exchange = open_exchange(self._db, self._folder)
-                announcer = Announcer(self._home, self._db, exchange)
-                root, sweep_at = exchange.store.root, 0.0
-                for changes in self._in_folder(root) if root else self._in_ledger():
-                    if time.monotonic() >= sweep_at:
-                        sweep_at = time.monotonic() + SWEEP_SECONDS
-                        announcer.sweep()
-                    elif changes is None or changes:
-                        announcer.announce(changes)
+                self._watch()
             except (LedgerError, OSError):
                 self._stopped.wait(1)
 
-    def _in_ledger(self) -> Iterator[Changes]:
+    def _watch(self) -> None:
+        from rotina.execution.exchanges import open_exchange
+        from rotina.scheduler.announcements import Announcer
+
+        exchange = open_exchange(self._db, self._folder)
+        announcer = Announcer(self._home, self._db, exchange)
+        root, sweep_from = exchange.store.root, 0.0
+        for paths in watching.changes_under(root, self._stopped) if root else self._changes_in_ledger():
+            if paths is None and time.monotonic() >= sweep_from:
+                # A sweep repeats failed tries, so a folder that is only ever swept must not hurry it.
+                sweep_from = time.monotonic() + watching.SWEEP_SECONDS / 2
+                announcer.sweep()
+            elif paths is None:
+                announcer.announce(None)
+            elif paths:
+                announcer.announce(_requests_of(os.path.relpath(path, root) if root else path for path in paths))
+
+    def _changes_in_ledger(self) -> Iterator[Changes]:
         from rotina.ledger.exchange import written_since
 
-        since = self._db.now()
+        since, sweep_at = self._db.now(), 0.0
         seen: set[tuple[int, str]] = set()
         while not self._stopped.is_set():
             self.nudge.clear()
             written = written_since(self._db, since)
-            yield _requests_of({path for _, path in written - seen})
+            if time.monotonic() >= sweep_at:
+                sweep_at = time.monotonic() + watching.SWEEP_SECONDS
+                yield None
+            yield {path for _, path in written - seen}
             since, seen = min(self._db.now(), max((at for at, _ in written), default=since)), written
-            self.nudge.wait(SWEEP_SECONDS / 4)
-
-    def _in_folder(self, root: str) -> Iterator[Changes]:
-        """Ends when the folder comes or is replaced, as by a mount, so that it is watched anew."""
-        import watchfiles
-
-        identity = _identity(root)
-        # A folder that is not there, or has more folders than the system will watch, is only swept.
-        with contextlib.suppress(OSError, RuntimeError):
-            for changes in watchfiles.watch(
-                root,
-                watch_filter=None,
-                debounce=400,
-                stop_event=self._stopped,
-                rust_timeout=250,
-                yield_on_timeout=True,
-                ignore_permission_denied=True,
-            ):
-                if _identity(root) != identity:
-                    return
-                yield _requests_of({os.path.relpath(path, root) for _, path in changes})
-        while not self._stopped.is_set() and _identity(root) == identity:
-            self.nudge.clear()
-            yield set()
-            self.nudge.wait(SWEEP_SECONDS / 4)
+            self.nudge.wait(max(sweep_at - time.monotonic(), 0))
 
 
-def _identity(folder: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
-def _requests_of(paths: set[str]) -> Changes:
-    """A change outside the queue may be to any request's input."""
+def _requests_of(paths: Iterable[str]) -> set[str] | None:
+    """None for a change outside the queue, which may be to any request's input."""
     from rotina.handoff.contract import POLLS, QUEUE, keyword
 
     request_ids = set()

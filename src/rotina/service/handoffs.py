@@ -16,13 +16,12 @@ from rotina.handoff.queue import find_id, in_order, look, survey
 from rotina.handoff.release import release as release_attempts
 from rotina.handoff.sending import Draft
 from rotina.handoff.trail import Handoff, describe
-from rotina.ledger import tasks
 from rotina.ledger.exchange import parties
 from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import iso
-from rotina.model.permissions import is_within
 from rotina.scheduler.announcements import Announcer
 from rotina.service.context import Context
+from rotina.service.reach import is_callers
 from rotina.service.scheduler import polling
 
 if TYPE_CHECKING:
@@ -59,11 +58,7 @@ class Unpacked(Struct, frozen=True):
 
 def exchanges(context: Context) -> list[str]:
     """The folders that this ledger's tasks consume or collect from."""
-    folders = set()
-    for task in parties(context.db):
-        with contextlib.suppress(tasks.DamagedTaskError):
-            folders.add(folder_of(task))
-    return sorted(filter(None, folders))
+    return sorted({folder for task in parties(context.db) if (folder := folder_of(task))})
 
 
 def listing(context: Context, exchange: str | None = None, *, most_closed: int = 100) -> Listing:
@@ -198,7 +193,7 @@ def _opened(context: Context, exchange: str | None) -> Iterator[Exchange]:
     if exchange is not None and (not exchange.strip() or "\0" in exchange):
         raise InvalidError(f"--exchange {exchange!r} names no folder. Leave it out to use the ledger.")
     folder = exchange and context.resolve(exchange)
-    if folder and context.by_agent and not _is_callers(context, folder) and folder not in exchanges(context):
+    if folder and context.by_agent and not is_callers(context, folder) and folder not in exchanges(context):
         raise RefusedError(
             f"An agent can use only an exchange in its own folder, or one that a task uses; {folder} is "
             "neither. A person can use it from the command line."
@@ -228,15 +223,9 @@ def _input(context: Context, typed: str) -> str:
     """A link keeps its own name, since that is the name that the sender knows."""
     if "\0" in typed:
         raise InvalidError(f"The input {typed!r} names no file.")
-    if context.by_agent and not _is_callers(context, context.resolve(typed)):
+    if context.by_agent and not is_callers(context, context.resolve(typed)):
         raise RefusedError(f"An agent can send only files of its own folder, and {typed} is not one.")
     return os.path.join(context.folder or "", os.path.expanduser(typed))
-
-
-def _is_callers(context: Context, path: str) -> bool:
-    own, home = context.resolve(), context.home
-    private = [home.state, home.config, *map(context.resolve, tasks.env_files(context.db))]
-    return is_within(path, own) and not any(is_within(path, each) and not is_within(own, each) for each in private)
 
 
 def _changed(context: Context, exchange: Exchange, request_id: str) -> Handoff:

@@ -14,7 +14,7 @@ from rotina.handoff.folder import FolderStore
 from rotina.handoff.queue import Found
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class Assignment(Struct, frozen=True, kw_only=True):
     """What an action is given. The paths are real and absolute."""
 
     request: Request  # with its inputs' true paths and checksums
@@ -25,12 +25,12 @@ class Job(Struct, frozen=True, kw_only=True):
 
 
 @contextlib.contextmanager
-def laid_out(exchange: Exchange, found: Found, scratch: str) -> Iterator[Job]:
+def laid_out(exchange: Exchange, found: Found, scratch: str) -> Iterator[Assignment]:
     assert found.request is not None
     request = replace(found.request, inputs=list(found.inputs or found.request.inputs))
     parts = None if found.answer else f"{found.folder}/{PARTS}"
     if isinstance(exchange.store, FolderStore):
-        yield _job(exchange.store, found, request, parts)
+        yield _assignment(exchange.store, found, request, parts)
         with contextlib.suppress(OSError):
             os.rmdir(os.path.join(exchange.store.root, found.folder, PARTS))
         return
@@ -42,18 +42,17 @@ def laid_out(exchange: Exchange, found: Found, scratch: str) -> Iterator[Job]:
     for path in {*exchange.files(found.folder), *(each.path for each in found.inputs or ())} - already:
         copy.replace(path, exchange.opener(path))
     try:
-        yield _job(store, found, request, parts)
+        yield _assignment(store, found, request, parts)
     finally:
-        # What is not a plain file of the copy, such as a link to elsewhere, is not kept.
+        # If a part cannot be stored, being too large or a link to elsewhere, the copy stays and keeps it.
         with contextlib.suppress(OSError):
             for path in copy.files(parts) if parts else ():
-                with contextlib.suppress(OSError):
-                    exchange.replace(path, copy.opener(path))
-        shutil.rmtree(store.root, ignore_errors=True)
+                exchange.replace(path, copy.opener(path))
+            shutil.rmtree(store.root)
 
 
-def _job(store: FolderStore, found: Found, request: Request, parts: str | None) -> Job:
-    return Job(
+def _assignment(store: FolderStore, found: Found, request: Request, parts: str | None) -> Assignment:
+    return Assignment(
         request=request,
         answer=found.answer,
         root=store.root,
