@@ -128,6 +128,13 @@ def test_probe_tries_everything_and_leaves_nothing(desk):
     assert desk.exchange.tree("", 4) == before
 
 
+def test_probe_promises_nothing_of_a_folder_that_is_not_there(folder, shared):
+    shared.rename(shared.with_name("away"))
+    report = probe(folder.exchange)
+    assert (report.usable, report.exclusive_claims) == (False, False)
+    assert [advice.split(".")[0] for advice in report.advice] == ["Nothing is guaranteed here"]
+
+
 @pytest.mark.parametrize(("name", "marker"), [("OneDrive - Firma", "x"), ("Docs", ".stfolder")])
 def test_probe_advises_one_consumer_in_a_synced_folder(tmp_path, name, marker):
     (tmp_path / name / marker).mkdir(parents=True)

@@ -58,6 +58,7 @@ def test_senders_at_once_each_get_an_id_of_their_own(desk):
         ({"id": "../PED"}, "cannot name a request's folder"),
         ({"inputs": ("/nowhere/at.all",)}, "/nowhere/at.all: not found"),
         ({"inputs": ("/",)}, "not a plain file"),
+        ({"origin": "Caf\udce9"}, "not plain UTF-8"),
         ({"changes": "tudo"}, "are for a revision"),
         ({"ask": "x" * 11_000_000}, "limit of 10 MB"),
     ],

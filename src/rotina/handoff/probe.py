@@ -43,13 +43,20 @@ def probe(exchange: Exchange) -> Probe:
     root = exchange.store.root
     synced_by = root and _sync_program(root)
     usable = all(trial.works for trial in trials)
-    advice = [f"It cannot {trial.operation}: {trial.detail}." for trial in trials if not trial.works]
-    if synced_by:
+    advice = []
+    if not usable:
+        advice.append(
+            "Nothing is guaranteed here. Check the path, its drive and this user's access; "
+            f"`rotina handoff init{exchange.option}` lays out what is missing."
+        )
+    elif synced_by:
         advice.append(
             f"This folder seems to be synced ({synced_by}). Each machine works on its own copy, so claims "
             "are exclusive on this one only: keep to one consumer for each recipient."
         )
-    elif root:
+    elif root is None:
+        advice.append("Claims are exclusive among all who use this ledger.")
+    else:
         advice.append(
             "Claims are exclusive among consumers on this file system. If a program syncs the folder to "
             "other machines, keep to one consumer for each recipient."

@@ -121,7 +121,7 @@ def look(exchange: Exchange, request_id: str, revision: int | None = None) -> Fo
         siblings = exchange.store.tree(above, 2)
         numbered = revisions(siblings)
         if revision is not None and revision not in numbered:
-            raise NotFoundError(f"{request_id} has no revision {revision}. See `rotina handoff show`.")
+            raise NotFoundError(f"{request_id} has no revision {revision}. See `rotina handoff show {request_id}`.")
         number = revision or max(numbered, default=0)
         names = siblings[numbered[number]] if number else None
         if not isinstance(names, dict):

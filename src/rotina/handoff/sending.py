@@ -17,6 +17,7 @@ from rotina.handoff.queue import Found, check_inputs, look
 from rotina.handoff.store import Opener
 from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import iso
+from rotina.model.text import storable
 
 DEFAULT_EFFECTS = "Read the inputs and write the answer; nothing else"
 
@@ -90,6 +91,9 @@ def _compose(draft: Draft, earlier: Found | None, request_id: str, now: int) -> 
     given = {name: getattr(draft, name) for name in _CARRIED_OVER}
     said = {name: getattr(before, name) for name in _CARRIED_OVER} if before else {"effects": DEFAULT_EFFECTS}
     said |= {name: value.strip() for name, value in given.items() if not documents.is_blank(value)}
+    for text in (*said.values(), draft.changes, draft.edition, draft.period):
+        if isinstance(text, str) and storable(text) != text:
+            raise InvalidError(f"{storable(text)[:80]!r} is not plain UTF-8 text. Type it again.")
     if missing := [option for name, option in _OPTION.items() if name not in said]:
         raise InvalidError(f"A request cannot be worked on without {', '.join(missing)}. Add that.")
     revision = earlier.revision + 1 if earlier else 1
@@ -134,7 +138,7 @@ def _named(draft: Draft, sources: list[tuple[Input, Opener]]) -> list[tuple[Inpu
     """Each input with its path within the revision, told apart even where letter case is not."""
     named: dict[str, tuple[Input, Opener]] = {}
     for each, opener in sources:
-        name = posixpath.basename(each.path).replace("\\", "_").strip().encode(errors="replace").decode()
+        name = storable(posixpath.basename(each.path)).replace("\\", "_").strip()
         path = f"{INPUTS}/{name}"
         if fold(path) in named:
             path = f"{INPUTS}/{len(named) + 1}/{name}"

@@ -15,6 +15,7 @@ from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import RunError
 from rotina.model.instants import HOUR
+from rotina.model.text import storable
 from rotina.scheduler.events import publish
 
 _TOPICS: tuple[Topic, ...] = ("request", "return")
@@ -88,7 +89,7 @@ class Announcer:
 
     def _data(self, found: Found) -> dict[str, object]:
         names = {"id": found.id, "origin": found.origin, "recipient": found.recipient}
-        shown = {key: name and name[:200].encode(errors="replace").decode() for key, name in names.items()}
+        shown = {key: name and storable(name[:200]) for key, name in names.items()}
         return {**shown, "revision": found.revision, "exchange": self._exchange.store.root}
 
 
