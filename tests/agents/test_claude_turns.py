@@ -141,7 +141,12 @@ def test_a_wake_up_at_full_access_saves_no_wider_mode_with_the_conversation(clau
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [('{"permissions": ', "not valid JSON"), ('{"permissions": {"deny": "Bash"}}', "deny")]
+    ("text", "cause"),
+    [
+        ('{"permissions": ', "not valid JSON"),
+        ('{"permissions": {"deny": "Bash"}}', "deny"),
+        ('{"env": {"NAME": "a\\u0000"}}', "env"),
+    ],
 )
 def test_settings_that_cannot_be_read_do_not_drop_denials_unseen(claude, text, cause):
     (claude.home / ".claude/settings.json").write_text(text)

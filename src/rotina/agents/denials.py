@@ -6,7 +6,7 @@ from rotina.model.permissions import Confinement
 
 # As an error is printed (`touch: x: Read-only file system`, `[Errno 30] Read-only file system: 'x'`),
 # which tells it from the same words in a sentence or between quotes.
-_AS_ERROR = r"(?im)(?:: |\d\] )(?:{})(?:$|[:,)]| \(|\.$)"
+_AS_ERROR = r"(?im)(?:: |\d\] )(?:{})(?:$|[:,)>]| \(|\.$)"
 
 _REFUSED = _AS_ERROR.format("read-only file system|operation not permitted")
 _OFFLINE = _AS_ERROR.format(

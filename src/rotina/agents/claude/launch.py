@@ -42,7 +42,13 @@ _FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "3"}  # its own ten take three minute
 # The user's helpers and servers run outside the sandbox, where `npx` or `python -m` would find what a run has
 # planted in the working folder.
 _LEAVE_PROJECT = "cd / || exit; "
-_SETTINGS = {"disableAllHooks": True, "disableSkillShellExecution": True, "bashEditDiffEnabled": False}
+_SETTINGS = {
+    "disableAllHooks": True,
+    "disableSkillShellExecution": True,
+    "bashEditDiffEnabled": False,  # no looking through the project from outside the sandbox
+    "crossSessionInbound": "refuse",
+    "dialogExpiry": "never",  # the task's approval timeout is the one that counts
+}
 
 
 class Launch:
@@ -99,7 +105,7 @@ class Launch:
 
     def _file(self, name: str, text: str) -> str:
         path = Path(self._turn.scratch, name)
-        path.write_bytes(os.fsencode(text))
+        path.write_text(text, encoding="utf-8", errors="surrogateescape")
         return str(path)
 
 

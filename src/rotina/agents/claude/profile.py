@@ -8,10 +8,10 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from rotina.agents.instructions import readable
 from rotina.agents.transport import Message
@@ -42,6 +42,8 @@ _HARMLESS_OWN_VARIABLE = (
     r"|CLIENT_(CERT|KEY)\w*|CERT_STORE|API_KEY_HELPER_TTL_MS|MAX_\w+|EFFORT_LEVEL|SUBAGENT_MODEL|EXTRA_BODY"
     r"|DISABLE_(NONESSENTIAL_TRAFFIC|EXPERIMENTAL_BETAS|ADAPTIVE_THINKING|1M_CONTEXT))"
 )
+_VariableName = Annotated[str, Meta(pattern=r"^[^=\x00]+$")]
+_VariableText = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 
 
 class _Rules(Struct):
@@ -76,7 +78,7 @@ class _Sandbox(Struct, rename="camel"):
 
 
 class _Settings(Struct):
-    env: dict[str, str | bool | int | float] = {}
+    env: dict[_VariableName, _VariableText | bool | int | float] = {}
     permissions: _Rules = field(default_factory=_Rules)
     sandbox: _Sandbox = field(default_factory=_Sandbox)
 
