@@ -22,7 +22,7 @@ from rotina.service.context import Context
 from rotina.service.defining import Draft, check_name, draft
 from rotina.service.tasks import create, revise
 from rotina.taskfiles.restating import changes_to, with_secrets
-from rotina.taskfiles.taskfile import STANDARD_INPUT, TaskFile, find_task_files, read_task_file
+from rotina.taskfiles.taskfile import STANDARD_INPUT, TaskFile, find_task_files, located, read_task_file
 from rotina.worktrees.layout import find_top
 
 _MOST_ERRORS = 20
@@ -54,7 +54,7 @@ class _Plan(Struct):
 
 def apply(context: Context, paths: Sequence[str], *, dry_run: bool = False) -> list[Applied]:
     """All of the files, or none. A task that has no file is left alone."""
-    plans = _plans(context, [path if path == STANDARD_INPUT else _located(context, path) for path in paths])
+    plans = _plans(context, [located(path, context.folder) for path in paths])
     results = [_described(plan) for plan in plans]
     if not dry_run and any(plan.made for plan in plans):
         with context.write() as now:
@@ -64,10 +64,6 @@ def apply(context: Context, paths: Sequence[str], *, dry_run: bool = False) -> l
         if (task := plan.task) and task.is_live and not (dry_run and plan.made):
             result.next_run = moment(task.next_due, task.tzinfo)
     return results
-
-
-def _located(context: Context, path: str) -> str:
-    return os.path.join(context.folder or "", os.path.expanduser(path))
 
 
 def _plans(context: Context, paths: Sequence[str]) -> list[_Plan]:

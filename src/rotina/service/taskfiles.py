@@ -11,8 +11,8 @@ from rotina.service.context import Context
 from rotina.taskfiles.templates import Template, load_template, template_names
 
 
-def templates() -> list[Template]:
-    return [load_template(name) for name in template_names()]
+def templates(only: str | None = None) -> list[Template]:
+    return [load_template(name) for name in ([only] if only else template_names())]
 
 
 def from_template(template: str, settings: Sequence[str], options: Mapping[str, object]) -> dict[str, object]:

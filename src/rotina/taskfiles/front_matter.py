@@ -7,7 +7,7 @@ from typing import TypeAlias
 import yaml
 from msgspec import Struct
 
-from rotina.model.errors import InvalidError
+from rotina.model.errors import InvalidError, RotinaError
 
 Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
 
@@ -28,8 +28,8 @@ class Document(Struct):
     body_line: int
 
 
-def at_line(path: str, line: int | None, message: object) -> InvalidError:
-    return InvalidError(f"{path}, line {line}: {message}" if line else f"{path}: {message}")
+def at_line(path: str, line: int | None, message: object, kind: type[RotinaError] = InvalidError) -> RotinaError:
+    return kind(f"{path}, line {line}: {message}" if line else f"{path}: {message}")
 
 
 def has_front_matter(text: str) -> bool:
@@ -37,6 +37,13 @@ def has_front_matter(text: str) -> bool:
 
 
 def read_document(path: str, text: str) -> Document:
+    header, first_line, body = split_document(path, text)
+    reader = _Reader(path, re.sub(_BARE_CRON, r"\1'\2' ", header), first_line)
+    return Document(reader.read(), reader.lines, body.rstrip(), text.count("\n", 0, len(text) - len(body)) + 1)
+
+
+def split_document(path: str, text: str) -> tuple[str, int, str]:
+    """The front matter, the number of its first line, and the body."""
     opening = re.match(_OPENING, text)
     if not opening:
         raise at_line(path, 1, "there is no front matter. Begin with a line of ---, the options, and another ---.")
@@ -44,10 +51,7 @@ def read_document(path: str, text: str) -> Document:
     closing = re.compile(_CLOSING).search(text, opening.end())
     if not closing:
         raise at_line(path, first_line - 1, "the front matter never ends. Put a line of --- after the options.")
-    header = re.sub(_BARE_CRON, r"\1'\2' ", text[opening.end() : closing.start()])
-    reader = _Reader(path, header, first_line)
-    body = text[closing.end() :].lstrip()
-    return Document(reader.read(), reader.lines, body.rstrip(), text.count("\n", 0, len(text) - len(body)) + 1)
+    return text[opening.end() : closing.start()], first_line, text[closing.end() :].lstrip()
 
 
 class _Reader:
@@ -123,7 +127,7 @@ class _Reader:
     def _line(self, event: yaml.Event) -> int:
         return self._first_line + (event.start_mark.line if event.start_mark else 0)
 
-    def _fault(self, event: yaml.Event, message: str) -> InvalidError:
+    def _fault(self, event: yaml.Event, message: str) -> RotinaError:
         return at_line(self._path, self._line(event), message)
 
 

@@ -33,7 +33,12 @@ class TaskFile(Struct):
             flag = re.search(rf"--{spelled(field)}(?![\w-])", message)
             places = [flag.start() if flag else -1, message.find(f"'{str(value)[:100]}")]
             mentions += [(place, line) for place in places if place >= 0]
-        return type(error)(*at_line(self.path, min(mentions)[1] if mentions else None, message).args)
+        return at_line(self.path, min(mentions)[1] if mentions else None, message, type(error))
+
+
+def located(path: str, folder: str | None) -> str:
+    """Not the real path: messages should name what was typed, and a pipe has none."""
+    return path if path == STANDARD_INPUT else os.path.join(folder or "", os.path.expanduser(path))
 
 
 def read_source(path: str) -> str:
