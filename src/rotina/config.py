@@ -58,10 +58,12 @@ def load_config(home: Home) -> Config:
 def read_settings(path: str, shape: type[Settings]) -> Settings | None:
     """A TOML file, or None if there is none. One that cannot be read is an error, never the defaults."""
     try:
-        stat = os.stat(path)
-    except OSError as error:
-        if isinstance(error, FileNotFoundError) and not os.path.islink(path):
+        try:
+            os.lstat(path)
+        except FileNotFoundError:
             return None
+        stat = os.stat(path)  # a link that leads nowhere is an error too
+    except OSError as error:
         raise InvalidError(f"Cannot read {path}: {error.strerror}.") from None
     found: Settings = _parse(path, shape, (stat.st_ino, stat.st_ctime_ns, stat.st_size))
     return found

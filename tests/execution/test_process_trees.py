@@ -141,7 +141,7 @@ def test_there_is_one_scheduler_for_a_home(rotina):
 
 
 def test_a_run_inherits_no_descriptor_and_no_ignored_signal(rotina):
-    rotina.add("t", command="ls /proc/$$/fd; grep -E 'SigIgn|SigBlk' /proc/$$/status; true")
+    rotina.add("t", command="ls /proc/$$/fd; grep -E 'SigIgn|SigBlk' /proc/self/status; true")
     *descriptors, _, blocked, _, ignored = rotina.run("t").summary.split()
     assert [each for each in descriptors if int(each) < 10] == ["0", "1", "2"]
     assert (int(blocked, 16), int(ignored, 16) & 0x7FFFFFFF) == (0, 0)

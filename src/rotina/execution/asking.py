@@ -81,9 +81,7 @@ def _open(execution: Execution, request: Request) -> int:
         deadline = now + execution.definition.approval_timeout
         approvals.open_request(db, item_id, run.task_id, run.id, shown, fingerprint(request), now, deadline)
         runs.wait(db, run.id)
-        claims.release(db, run.id, claims.SLOT)
-        claims.release(db, run.id, claims.AGENT_SLOT)
-        claims.release(db, run.id, claims.TRIAL)
+        claims.release(db, run.id, claims.SLOT, claims.AGENT_SLOT, claims.TRIAL)
         if execution.definition.in_worktree:
             claims.release(db, run.id, claims.PROJECT)
     db.wake_schedulers()

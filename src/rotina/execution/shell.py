@@ -24,9 +24,8 @@ def stream(
     """Run it with no input, and record its output as it comes."""
     argv, environment = _sandboxed(execution, line, execution.environment, confinement)
     with execution.supervisor.start(
-        argv, execution.folder, environment, merge_errors=True, leave_children=leave_children
+        argv, execution.folder, environment, only_output=True, leave_children=leave_children
     ) as process:
-        process.close_input()
         excerpt = _record(execution, process)
         return Streamed(process.wait(), excerpt)
 

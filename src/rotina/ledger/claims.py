@@ -23,6 +23,9 @@ def take(db: Database, run_id: int, resources: Iterable[str]) -> None:
     )
 
 
-def release(db: Database, run_id: int, kind: str = "") -> None:
-    """Give up the run's claims of one kind, or all of them."""
-    db.execute("DELETE FROM claims WHERE run_id = ? AND resource LIKE ?", run_id, f"{kind}%")
+def release(db: Database, run_id: int, *kinds: str) -> None:
+    """Give up the run's claims of these kinds, or else all of them."""
+    for kind in kinds:
+        db.execute("DELETE FROM claims WHERE run_id = ? AND resource LIKE ?", run_id, f"{kind}%")
+    if not kinds:
+        db.execute("DELETE FROM claims WHERE run_id = ?", run_id)

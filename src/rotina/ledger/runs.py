@@ -62,6 +62,10 @@ def active_of(db: Database, task_id: int) -> ActiveRun | None:
     return next(iter(_active(db, "r.task_id = ?", task_id)), None)
 
 
+def has_active(db: Database, task_id: int) -> bool:
+    return bool(db.rows("SELECT 1 FROM runs WHERE task_id = ? AND finished_at IS NULL", task_id))
+
+
 def active_with_task(db: Database, run_id: int) -> tuple[ActiveRun, StoredTask] | None:
     return next(iter(_with_tasks(db, "r.id = ?", run_id)), None)
 

@@ -35,7 +35,7 @@ class SqliteDatabase(Database):
         self._path = path
         try:
             self._connection = sqlite3.connect(
-                path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=256
+                path, timeout=0, isolation_level=None, check_same_thread=False, cached_statements=256
             )
         except sqlite3.Error as error:
             raise self._explained(error) from None
@@ -48,11 +48,17 @@ class SqliteDatabase(Database):
         return wall_clock()
 
     def rows(self, sql: str, *values: object) -> Sequence[Row]:
+        # SQLite's own waiting backs off to tenths of a second, and would starve behind a busy scheduler.
+        give_up = None
         with self._turn:
-            try:
-                return self._connection.execute(sql, values).fetchall()
-            except sqlite3.Error as error:
-                raise self._explained(error) from error
+            while True:
+                try:
+                    return self._connection.execute(sql, values).fetchall()
+                except sqlite3.Error as error:
+                    give_up = give_up or time.monotonic() + _PATIENCE_SECONDS
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+                        raise self._explained(error) from error
+                time.sleep(0.001)
 
     def execute_many(self, sql: str, batch: Iterable[Sequence[object]]) -> None:
         with self._turn:
@@ -89,20 +95,7 @@ class SqliteDatabase(Database):
         self._connection.close()
 
     def _begin(self) -> None:
-        # SQLite's own waiting backs off to tenths of a second, and would starve behind a busy scheduler.
-        give_up = time.monotonic() + _PATIENCE_SECONDS
-        self.execute("PRAGMA busy_timeout = 2")
-        try:
-            while True:
-                try:
-                    self._connection.execute("BEGIN IMMEDIATE")
-                    return
-                except sqlite3.Error as error:
-                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                        raise self._explained(error) from None
-                    time.sleep(0.0005)
-        finally:
-            self.execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000:.0f}")
+        self.execute("BEGIN IMMEDIATE")
 
     def _explained(self, error: sqlite3.Error) -> LedgerError:
         return LedgerError(f"Cannot use the ledger {self._path}: {error}. {_ADVICE.get(_code(error), '')}".strip())

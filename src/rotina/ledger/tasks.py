@@ -164,6 +164,11 @@ def earliest_due(db: Database) -> int | None:
     return soonest
 
 
+def count_due(db: Database, by: int, most: int) -> int:
+    sql = "SELECT id FROM tasks WHERE state = 'active' AND approved = 1 AND next_due <= ? LIMIT ?"
+    return len(db.rows(sql, by, most))
+
+
 def count_active(db: Database, route: str | None = None) -> int:
     sql = "SELECT COUNT(*) FROM tasks WHERE state = 'active' AND approved = 1"
     return int(db.value(sql) if route is None else db.value(f"{sql} AND route = ?", route))

@@ -196,7 +196,7 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True, rename={"if
 
 OPTIONS: dict[str, Option] = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
 
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_TRUTH = {**dict.fromkeys(["true", "yes", "on", "1"], True), **dict.fromkeys(["false", "no", "off", "0"], False)}
 _LARGEST_COUNT = 10**9
 
 

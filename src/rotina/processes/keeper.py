@@ -3,7 +3,8 @@
 It is started as a script, on the standard library alone, with a socket to its owner as standard input.
 On Linux it adopts orphans, so a child that leaves its process group is still its own to end.
 
-    owner:  length, (argv, environment, folder, leave_children), and three descriptors
+    owner:  length, (argv, environment, folder, leave_children), and descriptors for its output and,
+            optionally, its errors and its input
     owner:  a length of 0, to stop the command
     keeper: (errno, exit status), once no process is left
 """
@@ -35,6 +36,7 @@ class Keeper:
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             signal.signal(number, lambda *_: None)
+        self._nothing = os.open(os.devnull, os.O_RDONLY)
         self._command = 0
         self._status: int | None = None
 
@@ -69,6 +71,7 @@ class Keeper:
 
     def _spawn(self, streams: list[int], argv: list[str], environment: dict[str, str], folder: str) -> None:
         self._status = None
+        stdout, stderr, stdin = streams if len(streams) == 3 else (streams[0], streams[0], self._nothing)
         try:
             for stream in streams:
                 os.set_inheritable(stream, False)
@@ -77,7 +80,9 @@ class Keeper:
                 argv[0],
                 argv,
                 environment,
-                file_actions=[(os.POSIX_SPAWN_DUP2, stream, slot) for slot, stream in enumerate(streams)],
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, stream, slot) for slot, stream in enumerate((stdin, stdout, stderr))
+                ],
                 setsid=True,
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
             )

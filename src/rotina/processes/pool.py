@@ -57,9 +57,10 @@ class KeeperPool:
         with self._lock:
             self._idle.append(keeper)
 
-    def warm(self) -> None:
-        """Have a keeper ready, so that a run that is about to be due does not wait for one."""
-        self.give_back(self.take())
+    def warm(self, count: int) -> None:
+        """Have keepers ready, so that runs that are about to be due do not wait for them."""
+        for keeper in [self.take() for _ in range(count)]:
+            self.give_back(keeper)
 
     def retire(self, idle_seconds: float = _IDLE_SECONDS) -> None:
         cutoff = time.monotonic() - idle_seconds

@@ -47,20 +47,21 @@ class Process:
         self._status: int | None = None
         self._program = self._mark = ""
 
-    def spawn(self, argv: Sequence[str], folder: str, environment: Mapping[str, str], *, merge_errors: bool) -> None:
+    def spawn(self, argv: Sequence[str], folder: str, environment: Mapping[str, str], *, only_output: bool) -> None:
         self._program, self._mark = argv[0], environment[MARK_VARIABLE]
-        stdin, self._input = os.pipe()
-        os.set_blocking(self._input, False)
-        stdout = self._open_output(is_error=False)
-        stderr = stdout if merge_errors else self._open_output(is_error=True)
+        streams = [self._open_output(is_error=False)]
+        if not only_output:
+            stdin, self._input = os.pipe()
+            os.set_blocking(self._input, False)
+            streams += [self._open_output(is_error=True), stdin]
         body = marshal.dumps((list(argv), dict(environment), folder, self._leave_children))
         request = LENGTH.pack(len(body)) + body
         # A keeper that has just died shows as a lost one at the first read.
         with contextlib.suppress(ConnectionError):
-            sent = socket.send_fds(self._keeper.socket, [request], [stdin, stdout, stderr])
+            sent = socket.send_fds(self._keeper.socket, [request], streams)
             if sent < len(request):
                 self._keeper.socket.sendall(request[sent:])
-        for theirs in {stdin, stdout, stderr}:
+        for theirs in streams:
             os.close(theirs)
         self._control.listen(self._ask_to_stop)
 

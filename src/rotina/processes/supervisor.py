@@ -34,15 +34,18 @@ class Supervisor:
         folder: str,
         environment: Mapping[str, str],
         *,
-        merge_errors: bool = False,
+        only_output: bool = False,
         leave_children: bool = False,
     ) -> Process:
-        """Start a program with exactly `environment`, on whose PATH it is looked up."""
+        """Start a program with exactly `environment`, on whose PATH it is looked up.
+
+        With `only_output` it has no input, and its errors are part of its output.
+        """
         self.control.check()
         program = find_program(argv[0], environment, self.distrusted)
         process = Process(self._pool, self.control, leave_children=leave_children)
         marked = {**environment, MARK_VARIABLE: self._mark}
-        process.spawn([program, *argv[1:]], folder, marked, merge_errors=merge_errors)
+        process.spawn([program, *argv[1:]], folder, marked, only_output=only_output)
         return process
 
     def run(

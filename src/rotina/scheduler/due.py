@@ -152,7 +152,7 @@ def has_run_out(task: StoredTask, now: int) -> bool:
 
 def conclude(db: Database, task: StoredTask, now: int) -> None:
     """Complete a task that has no occurrence left, once its last run has ended."""
-    if not task.is_live or not has_run_out(task, now) or runs.active_of(db, task.id):
+    if not task.is_live or not has_run_out(task, now) or runs.has_active(db, task.id):
         return
     tasks.set_state(db, task, "completed")
     if task.definition.kind == "heartbeat" and not task.definition.is_once:

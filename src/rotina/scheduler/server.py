@@ -12,7 +12,7 @@ from rotina.config import load_config
 from rotina.execution import steps
 from rotina.execution.context import Site
 from rotina.home import Home
-from rotina.ledger import hosts, inbox
+from rotina.ledger import hosts, inbox, tasks
 from rotina.ledger.database import Database
 from rotina.model.errors import InvalidError, LedgerError, RefusedError
 from rotina.model.instants import SECOND, iso, wall_clock
@@ -26,7 +26,7 @@ from rotina.scheduler.scheduler import Orders, Scheduler
 
 _BETWEEN_RETRIES = SECOND
 _BETWEEN_SWEEPS = 50
-_WARM_UP = 300  # also keeps the last nap short, and so exact
+_WARM_UP = 400  # also keeps the last nap short, and so exact
 
 
 def serve(home: Home, db: Database, labels: Sequence[str] = (), duties: Sequence[DutyMaker] = ()) -> None:
@@ -122,8 +122,20 @@ class _Server:
             self._crew.resume(run_id)
         if orders.looked:
             self._site.keepers.retire()
-            wishes = [duty.attend(self._db.now()) for duty in self._duties]
-            self._duties_at = min(filter(None, wishes), default=None)
+            self._duties_at = min(filter(None, map(self._attend, self._duties)), default=None)
+
+    def _attend(self, duty: Duty) -> int | None:
+        """A duty that breaks is told of, and does not take the schedule down with it."""
+        try:
+            return duty.attend(self._db.now())
+        except LedgerError:
+            raise
+        except Exception as error:
+            sys.excepthook(type(error), error, error.__traceback__)
+            text = f"Part of the scheduler ({type(duty).__name__}) failed: {error!r}. Its log has the details."
+            with self._db.write():
+                inbox.post(self._db, "notice", text, self._db.now(), reason="internal")
+            return None
 
     def _nap(self, wake_at: int) -> bool:
         left = min(wake_at - self._db.now(), hosts.LONGEST_NAP)
@@ -133,9 +145,14 @@ class _Server:
             if left > _WARM_UP:
                 left -= _WARM_UP
             else:
-                self._site.keepers.warm()
+                self._warm_up(wake_at)
                 left = wake_at - self._db.now()
         return self.alarm.nap(left / SECOND)
+
+    def _warm_up(self, due_at: int) -> None:
+        with contextlib.suppress(LedgerError, OSError):  # the run itself will meet it, and report it
+            room = self._scheduler.config.max_runs - len(self._crew)
+            self._site.keepers.warm(tasks.count_due(self._db, due_at, most=max(room, 0)))
 
     def _obey_signals(self) -> None:
         """SIGUSR1 lets started runs finish. SIGTERM does for a while, and a second one not at all."""

@@ -17,12 +17,14 @@ _SECONDS_TO_STOP = 30
 
 def start(context: Context, name: str) -> Run:
     """Queue a run by hand. It moves neither the next time nor the limit."""
+    from rotina.service.reach import check_may_start
     from rotina.service.tasks import check_approved
 
     db = context.db
     with context.write() as now:
         task = tasks.named(db, name)
         check_approved(context, task)
+        check_may_start(context, task, "run")
         if not task.definition.options.runs_on:
             load_ceiling(context.home).permissions(task.definition.options)
         if active := runs.active_of(db, task.id):

@@ -10,7 +10,7 @@ from rotina.model.masking import mask_urls
 from rotina.model.options import read_values, set_values
 from rotina.model.records import Task, TaskDetail
 from rotina.scheduler import due
-from rotina.service import catalog
+from rotina.service import catalog, reach
 from rotina.service.context import Context
 from rotina.service.defining import Draft, check_name, draft
 
@@ -29,6 +29,7 @@ def add(context: Context, name: str, options: Mapping[str, object]) -> TaskDetai
 def create(context: Context, name: str, made: Draft, now: int, *, paused: bool = False) -> StoredTask:
     """Store a draft, inside the caller's transaction."""
     db, definition = context.db, made.definition
+    reach.check_may_schedule(context)
     if tasks.find(db, name):
         raise RefusedError(
             f"There is already a task '{name}'. Change it with `rotina edit {name}`, or use another name."
@@ -73,6 +74,9 @@ def edit(
 def revise(context: Context, task: StoredTask, made: Draft, values: Mapping[str, Any], now: int) -> StoredTask:
     """Store a draft as the task's next version, inside the caller's transaction."""
     db, before, options = context.db, task.definition.options, made.definition.options
+    reach.check_may_schedule(context)
+    # Or an agent could take over a wider task, with its state and its place in a chain, by narrowing it.
+    was_beyond = reach.beyond_agents_reach(context, task) if context.by_agent else []
     due.account_for(db, task, now)
     task = tasks.redefine(db, task, made.definition, context.user, now)
     if any(getattr(options, field) != getattr(before, field) for field in ("thread", "agent", "project")):
@@ -87,20 +91,20 @@ def revise(context: Context, task: StoredTask, made: Draft, values: Mapping[str,
         tasks.set_state(db, task, "active")
     if context.by_agent:
         approvals.revoke_grants(db, task.id)  # they were given to what the person had read
-    _hold_for_approval(context, task, made, now)
+    _hold_for_approval(context, task, made, now, was_beyond)
     due.conclude(db, task, now)
     return task
 
 
-def _hold_for_approval(context: Context, task: StoredTask, made: Draft, now: int) -> None:
+def _hold_for_approval(
+    context: Context, task: StoredTask, made: Draft, now: int, was_beyond: Sequence[str] = ()
+) -> None:
     """Only `approve` clears the hold: a person's unrelated edit does not mean that they read the rest."""
     if not context.by_agent and task.approved:
         return
-    from rotina.service.reach import beyond_agents_reach
-
     db = context.db
     approvals.void_definitions(db, task.id, now)
-    beyond = beyond_agents_reach(context, made)
+    beyond = reach.beyond_agents_reach(context, task) or [f"before this edit: {each}" for each in was_beyond]
     if task.approved and not beyond:
         return
     tasks.set_approved(db, task, False)
@@ -128,7 +132,9 @@ def pause(context: Context, names: Sequence[str]) -> list[Task]:
         for task in chosen:
             _settle_up(context, task, now)
             if task.state == "active":
-                due.pause(db, task, now)
+                is_anothers = context.by_agent and task.author != context.user
+                why = f"An agent asked for that. `rotina resume {task.name}` undoes it."
+                due.pause(db, task, now, why if is_anothers else None)
     return catalog.summaries(context, chosen)
 
 
@@ -142,6 +148,7 @@ def resume(context: Context, names: Sequence[str] | None = None) -> list[Task]:
             chosen = [tasks.named(db, name) for name in dict.fromkeys(names)]
         for task in chosen:
             check_approved(context, task)
+            reach.check_may_start(context, task, "resume")
             if task.state == "completed":
                 raise RefusedError(
                     f"'{task.name}' has completed. Give it more to do with `rotina edit {task.name}` and "
@@ -170,6 +177,7 @@ def delete(context: Context, names: Sequence[str]) -> list[str]:
     with context.write() as now:
         chosen = [tasks.named(db, name) for name in dict.fromkeys(names)]
         for task in chosen:
+            reach.check_may_delete(context, task)
             _settle_up(context, task, now)
             tasks.set_state(db, task, "deleted")
             due.skip_automatic(db, task, "deleted", "The task was deleted while this run was queued.", now)
