@@ -72,7 +72,7 @@ def test_a_read_only_home_is_refused_by_name(rotina):
 
 def test_a_full_disk_loses_no_result_and_refuses_new_work_by_cause(rotina):
     script = """
-        rotina add t --command 'sleep 0.2; cat /dev/zero 2>/dev/null >"$ROTINA_HOME/filler"; touch full; seq 50000; echo result'
+        rotina add t --command 'cat /dev/zero 2>/dev/null >"$ROTINA_HOME/filler"; touch full; seq 50000; echo result'
         rotina run t --detach
         until [ -e full ]; do sleep 0.02; done
         rotina add big --command "true $(seq -s. 20000)"

@@ -29,8 +29,10 @@ def enter_folder(execution: Execution) -> None:
 
 def leave_folders(execution: Execution) -> None:
     if execution.has_scratch:
-        _remove_tree(execution.home.scratch(execution.run.id))
-        _remove_tree(execution.temporary_path)
+        from rotina.worktrees.files import delete
+
+        delete(execution.home.scratch(execution.run.id))
+        delete(execution.temporary_path)
     if execution.options.no_project and not execution.options.leave_children:
         with contextlib.suppress(OSError):  # it stays if the run left something in it
             os.rmdir(_own_folder(execution))
@@ -38,17 +40,3 @@ def leave_folders(execution: Execution) -> None:
 
 def _own_folder(execution: Execution) -> str:
     return execution.task.folder or execution.home.run_folder(execution.run.id)
-
-
-def _remove_tree(folder: str) -> None:
-    import shutil
-
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder) and not os.path.islink(folder):
-        # Tools such as Go's leave folders that their owner cannot write.
-        for parent, children, _ in os.walk(folder):
-            for path in (os.path.join(parent, child) for child in children):
-                if not os.path.islink(path):
-                    with contextlib.suppress(OSError):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(folder, ignore_errors=True)
