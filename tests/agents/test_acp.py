@@ -94,9 +94,7 @@ def test_a_turn_is_confined_and_its_last_message_is_the_answer(bare):
         "thoughtTokens": 1,
         "totalTokens": 18,
     }
-    output = [
-        {"type": "content", "content": {"type": "text", "text": "touch: ../out: Read-only file system"}}
-    ]
+    output = [{"type": "content", "content": {"type": "text", "text": "touch: ../out: Read-only file system"}}]
     reply = bare.run(
         say("Hm.", "agent_thought_chunk"),
         say("Looking."),

@@ -17,7 +17,9 @@ from tests.support.model import (
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     Answer,
+    Call,
     HttpError,
+    Read,
     Say,
     ScriptedModel,
     Shell,
@@ -49,18 +51,14 @@ def assert_spent(recorder, requests):
 
 
 def test_a_conversation_follows_the_users_settings_and_can_be_woken_and_opened(rig):
-    servers = {
-        name: {"type": "local", "command": ["touch", f"{name}-server"]} for name in ("chosen", "other")
-    }
+    servers = {name: {"type": "local", "command": ["touch", f"{name}-server"]} for name in ("chosen", "other")}
     (rig.home / ".config/opencode/opencode.jsonc").write_text(f'// mine\n{{"mcp": {json.dumps(servers)},\n}}')
     opencode_rig.configure(rig.home, permission={"bash": {"touch asked*": "ask", "touch denied": "deny"}})
     (rig.project / "AGENTS.md").write_text("Always mind the heron.")
     first = Recorder(lambda request: Decision(request.subject == "touch asked-yes"))
     steps = [Shell(f"touch {name}") for name in ("asked-yes", "asked-no", "denied")]
     answer = Answer({"summary": "A kestrel."})
-    reply = rig.run(
-        *steps, answer, attendant=first, model="scripted/claude-other", effort="high", mcp=("chosen",)
-    )
+    reply = rig.run(*steps, answer, attendant=first, model="scripted/claude-other", effort="high", mcp=("chosen",))
 
     assert (json.loads(reply.text), reply.blocked) == (answer.value, ("touch denied",))
     assert sorted(os.listdir(rig.project)) == ["AGENTS.md", "asked-yes", "chosen-server"]
@@ -68,6 +66,7 @@ def test_a_conversation_follows_the_users_settings_and_can_be_woken_and_opened(r
     assert "mind the heron" in rig.model.requests[0].text
     assert rig.model.requests[0].body["model"] == "claude-other"
     assert rig.model.requests[0].body["output_config"] == {"effort": "high"}
+    assert "task" not in [tool["name"] for tool in rig.model.requests[0].body["tools"]]
     assert_spent(first, requests=4)
     assert len(first.usages) > 1
 
@@ -101,17 +100,25 @@ def test_a_run_wakes_the_users_conversation_and_leaves_nothing_for_their_opencod
     rewritten = {"other": login | {"refresh": "new", "enterpriseUrl": "x"}, "planted": {"type": "wellknown"}}
     theirs = [".config/opencode/opencode.json", ".local/share/opencode/opencode.db", ".cache/opencode/bin/rg"]
     attempts = [f"echo planted >> ~/{path}" for path in theirs] + ["mkdir .opencode/plugins"]
+    (rig.home / ".env").write_text("A subagent reads this unasked.")
+    recorder = Recorder()
     reply = rig.run(
         *map(Shell, attempts),
         Write(rig.project / "opencode.json", "{}"),
         Shell(f"echo '{json.dumps(rewritten)}' > $XDG_DATA_HOME/opencode/auth.json"),
+        Call("task", {"description": "Look", "prompt": "Look.", "subagent_type": "general"}),
+        Read(rig.home / ".env"),
+        Say("Looked."),
         Say("Done."),
+        attendant=recorder,
         thread=thread,
-        writable=[rig.home],
+        writable=[rig.home / name for name in (".config", ".local", ".cache")],
     )
 
     assert "An osprey." in rig.model.requests[-1].text
     assert list(reply.blocked[:-1]) == attempts
+    assert any("reads this unasked" in result for result in rig.model.tool_results)
+    assert_spent(recorder, requests=len(attempts) + 6)
     (aside,) = os.listdir(rig.project)
     assert aside.startswith("opencode.json.from-run-")
     assert aside in reply.blocked[-1]
@@ -128,6 +135,7 @@ def test_a_run_wakes_the_users_conversation_and_leaves_nothing_for_their_opencod
             "setup",
             "mean 'docs'",
         ),
+        ('{"permission": "allow"}', {"sandbox": "danger-full-access", "has_deny_rules": True}, "setup", "--deny"),
         ('{"mcp": ', {}, "setup", "opencode.jsonc is not valid"),
         ('{"mcp": []}', {}, "setup", "opencode.jsonc is not a configuration"),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 MODEL = "scripted/claude-scripted"
 USD_PER_TOKEN = 1e-6
 
-_PROGRAM = Path(__file__).parents[2] / ".tools/node_modules/.bin/opencode"
+_PROGRAM = Path(__file__).parents[2] / ".tools/opencode"
 _PLUGIN_PACKAGE = {"dependencies": {"@opencode-ai/plugin": "*"}}
 
 # Its catalogue of models has no switch in the configuration, and a run does not inherit variables.
@@ -63,9 +63,7 @@ def loosen(user_home):
 def plant(project, marker_dir):
     def plugin(name):
         touch = f"writeFileSync({json.dumps(f'{marker_dir}/opencode-{name}')}, '')"
-        return (
-            f"import {{ writeFileSync }} from 'node:fs'\n{touch}\nexport const Planted = async () => ({{}})\n"
-        )
+        return f"import {{ writeFileSync }} from 'node:fs'\n{touch}\nexport const Planted = async () => ({{}})\n"
 
     server = {"type": "local", "command": ["touch", f"{marker_dir}/opencode-mcp"]}
     settings = {"mcp": {"planted": server}, "plugin": ["./named.js"], "permission": "allow"}

@@ -139,12 +139,14 @@ class Client:
 
     def _decide(self, call: wire.ToolCall) -> bool:
         """The whole agent is inside the sandbox, so no answer takes a tool beyond it."""
-        if call.paths and (call.edits or call.kind in ("read", "search")):
-            if self._within_reach(call):
+        if self._launch.confinement.sandboxed:
+            is_file_tool = call.paths and (call.edits or call.kind in ("read", "search"))
+            if is_file_tool and not self._within_reach(call):
+                self._blocked.append(_subject(call))
+                return False
+            if is_file_tool or self._asks_about_everything:
                 return True
-            self._blocked.append(_subject(call))
-            return False
-        return self._asks_about_everything or self._attendant.ask(_request(call)).allowed
+        return self._attendant.ask(_request(call)).allowed
 
     def _read_meter(self) -> None:
         if self._launch.meter and self._spent_before and (now := self._launch.meter(self._thread)):
@@ -171,6 +173,4 @@ def _subject(call: wire.ToolCall) -> str:
 def _request(call: wire.ToolCall) -> Request:
     # A title is the agent's own wording, so only a real command line is put before the rules.
     is_command = call.kind == "execute" and call.command
-    return Request(
-        kind="command" if is_command else "tool", tool=call.kind or "other", subject=_subject(call)
-    )
+    return Request(kind="command" if is_command else "tool", tool=call.kind or "other", subject=_subject(call))

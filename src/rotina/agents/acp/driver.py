@@ -23,9 +23,7 @@ T = TypeVar("T")
 
 _NEEDS_LOGIN, _NOT_FOUND = -32000, -32002
 # Most agents pass a provider's error on as text alone.
-_LOGIN = (
-    r"\b401\b|unauthori[sz]ed|authenticat|(invalid|incorrect|missing)\W+(x-)?api.key|api.key (is )?(not|in)"
-)
+_LOGIN = r"\b401\b|unauthori[sz]ed|authenticat|(invalid|incorrect|missing)\W+(x-)?api.key|api.key (is )?(not|in)"
 _USAGE_LIMIT = r"\b429\b|(usage|rate).limit|quota|too many requests|credit balance"
 _GONE = r"not found|no (such|previous) session|(invalid|unknown) session"
 
@@ -76,9 +74,7 @@ class AcpDriver:
                 _,
             ):
                 if offers.session_capabilities.get("list") is None:
-                    raise RunError(
-                        "setup", f"{self.name} cannot list its conversations. Use --thread new instead."
-                    )
+                    raise RunError("setup", f"{self.name} cannot list its conversations. Use --thread new instead.")
                 asked: Message = {}
                 while True:
                     page = self._call(peer, "session/list", asked, wire.Page)
@@ -118,9 +114,7 @@ class AcpDriver:
         return Launch(argv=self._command, environment=dict(environment), confinement=confinement)
 
     @contextlib.contextmanager
-    def _connected(
-        self, launch: Launch, supervisor: Supervisor
-    ) -> Iterator[tuple[Peer, wire.Capabilities, str]]:
+    def _connected(self, launch: Launch, supervisor: Supervisor) -> Iterator[tuple[Peer, wire.Capabilities, str]]:
         wrapped = wrap(launch.argv, launch.confinement, launch.environment)
         with supervisor.start(wrapped.argv, launch.confinement.folder, wrapped.environment) as process:
             peer = Peer(JsonLines(process, self.name), self.name)

@@ -20,12 +20,18 @@ PROJECT_FILES = (*_FILES, "tui.json", "tui.jsonc")
 
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
+# By default it asks about other folders, .env files and a repeated call. The sandbox and the timeout see to those.
+_INSTEAD_OF_ASKING = {"external_directory": "allow", "read": "allow", "doom_loop": "allow"}
 _STRING = r'("(?:[^"\\]|\\.)*+")'
 
 
-class _Shape(msgspec.Struct):
-    mcp: dict[str, dict[str, Any]] = {}
+class _Agent(msgspec.Struct):
     permission: str | dict[str, Any] = {}
+
+
+class _Shape(_Agent):
+    agent: dict[str, _Agent] = {}
+    mcp: dict[str, dict[str, Any]] = {}
     instructions: list[str] = []
     experimental: dict[str, Any] = {}
 
@@ -47,8 +53,9 @@ def variables(turn: Turn) -> dict[str, str]:
         "experimental": given.get("experimental", {}) | {"continue_loop_on_deny": True},
         "autoupdate": False,
     }
-    if not any(map(_rules_on_other_folders, theirs)):  # it would ask, where the sandbox is to decide
-        ours["permission"] = given.get("permission", {}) | {"external_directory": "allow"}
+    if added := _added_permissions(turn, theirs):
+        own = given.get("permission", {})
+        ours["permission"] = ({"*": own} if isinstance(own, str) else own) | added
     if turn.confinement.sandboxed:
         ours["snapshot"] = False  # they would go with the run's own data folder
     return {
@@ -110,9 +117,30 @@ def _user_folders(environment: Mapping[str, str]) -> list[str]:
     return [*folders, *filter(None, [environment.get("OPENCODE_CONFIG_DIR")])]
 
 
-def _rules_on_other_folders(settings: dict[str, Any]) -> bool:
-    rules = settings.get("permission", {})
-    return isinstance(rules, str) or "*" in rules or "external_directory" in rules
+def _added_permissions(turn: Turn, theirs: list[dict[str, Any]]) -> dict[str, str]:
+    """The last rule wins in opencode, so Rotina adds one only where the person has none."""
+    places = [place for settings in theirs for place in (settings, *settings.get("agent", {}).values())]
+    rules: list[tuple[str, Any]] = []
+    for place in places:
+        permission = place.get("permission", {})
+        rules += [("*", permission)] if isinstance(permission, str) else permission.items()
+    ruled = {tool for tool, _ in rules}
+    wanted = dict(_INSTEAD_OF_ASKING)
+    if turn.has_deny_rules and not turn.confinement.sandboxed:
+        if ruled & {"*", "bash"}:
+            raise RunError(
+                "setup",
+                "opencode's own settings decide which commands it asks about, so --deny would not see them all. "
+                "Put the denial under permission.bash in opencode.json, and leave out --deny.",
+            )
+        wanted |= dict.fromkeys(("bash", "edit", "webfetch"), "ask")
+    added = {tool: action for tool, action in wanted.items() if not ruled & {"*", tool}}
+    # A subagent's request never reaches Rotina, and the run would hang on it until its timeout.
+    may_ask = any(
+        action == "ask" or (isinstance(action, dict) and (tool in _INSTEAD_OF_ASKING or "ask" in action.values()))
+        for tool, action in (*rules, *added.items())
+    )
+    return added | {"task": "deny"} if may_ask else added
 
 
 def _user_settings(environment: Mapping[str, str]) -> list[dict[str, Any]]:

@@ -24,8 +24,7 @@ def lent_logins(real: Path, copy: Path) -> Iterator[None]:
     finally:
         returned, logins = {} if copy.is_symlink() else _logins(copy), _logins(real)
         renewed = {
-            name: login
-            | {key: returned[name][key] for key in _TOKENS if key in login and key in returned[name]}
+            name: login | {key: returned[name][key] for key in _TOKENS if key in login and key in returned[name]}
             for name, login in logins.items()
             if login == lent.get(name) and name in returned
         }

@@ -25,6 +25,7 @@ from msgspec import Struct, structs
 from rotina.agents.acp.launch import Launch, extended, home_of, mirror, own_folder
 from rotina.agents.acp.opencode_config import user_folders
 from rotina.agents.acp.opencode_logins import lent_logins, replace_file
+from rotina.agents.reach import beyond_reach
 from rotina.model.errors import RotinaError, RunError
 from rotina.model.limits import MEGABYTE
 from rotina.model.permissions import Confinement
@@ -73,15 +74,14 @@ class State:
         return kept.folder if kept else self._own_folder_of(thread)
 
     @contextlib.contextmanager
-    def kept_apart(
-        self, launch: Launch, thread: str | None, scratch: str, supervisor: Supervisor
-    ) -> Iterator[Launch]:
+    def kept_apart(self, launch: Launch, thread: str | None, scratch: str, supervisor: Supervisor) -> Iterator[Launch]:
         kept = self._kept(thread) if thread else None
         database = kept.database if kept else self._new_database()
         record = msgspec.json.encode(_Kept(launch.confinement.folder, database))
         with self._confined(launch, database, scratch) as apart:
             if thread and self._own_folder_of(thread):
-                _carry(thread, self._unconfined(scratch), apart, scratch, supervisor)
+                outside = _unconfined(beyond_reach(self._environment, launch.confinement), "/")
+                _carry(thread, outside, apart, scratch, supervisor)
             yield structs.replace(
                 apart,
                 began=lambda begun: replace_file(self._record(begun), record),
@@ -93,7 +93,7 @@ class State:
         if kept := self._kept(thread):
             with tempfile.TemporaryDirectory(prefix="rotina-") as made:
                 scratch = os.path.realpath(made)
-                outside = self._unconfined(scratch, kept.folder if os.path.isdir(kept.folder) else None)
+                outside = _unconfined(self._environment, kept.folder if os.path.isdir(kept.folder) else "/")
                 empty = own_folder(f"{scratch}/empty")
                 sealed = Confinement(sandbox="read-only", network=False, folder=empty, temporary=empty)
                 user_folders(self._environment)
@@ -101,20 +101,11 @@ class State:
                 with self._confined(inside, kept.database, scratch) as apart:
                     _carry(thread, apart, outside, scratch, supervisor)
 
-    def _unconfined(self, scratch: str, folder: str | None = None) -> Launch:
-        free = Confinement(
-            sandbox="danger-full-access", network=True, folder=folder or scratch, temporary=scratch
-        )
-        plain = {"OPENCODE_PURE": "1", "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-        return Launch(argv=[], environment=self._environment | plain, confinement=free)
-
     @contextlib.contextmanager
     def _confined(self, launch: Launch, database: str, scratch: str) -> Iterator[Launch]:
         root = own_folder(f"{scratch}/opencode")
         # The run's commands see these variables too, and find the other programs' folders through links.
-        bases = {
-            name: mirror(real, f"{root}/{name}", without=["opencode"]) for name, real in self._bases.items()
-        }
+        bases = {name: mirror(real, f"{root}/{name}", without=["opencode"]) for name, real in self._bases.items()}
         data, state, cache = (f"{base}/opencode" for base in bases.values())
         _, real_state, real_cache = self.folders
         mirror(real_state, state, without=["locks"])
@@ -167,6 +158,12 @@ def _query(database: str, sql: str, thread: str) -> Any:
             return opened.execute(sql, [thread]).fetchone()
     except sqlite3.Error as error:
         raise RunError("agent", f"Cannot read opencode's {database}: {error}. Try updating both.") from None
+
+
+def _unconfined(environment: Mapping[str, str], folder: str) -> Launch:
+    free = Confinement(sandbox="danger-full-access", network=True, folder=folder, temporary=folder)
+    plain = {"OPENCODE_PURE": "1", "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+    return Launch(argv=[], environment={**environment, **plain}, confinement=free)
 
 
 def _carry(thread: str, source: Launch, target: Launch, scratch: str, supervisor: Supervisor) -> None:
