@@ -108,9 +108,7 @@ def test_deny_matches_any_part_and_wins(line):
     assert judge(command(line), ["Bash"], ["git push"]) is False
 
 
-@pytest.mark.parametrize(
-    "line", ["git status", "git pushy", "legit push", "git status; echo push", "push git"]
-)
+@pytest.mark.parametrize("line", ["git status", "git pushy", "legit push", "git status; echo push", "push git"])
 def test_deny_goes_by_whole_words(line):
     assert judge(command(line), [], ["git push"]) is None
 
@@ -167,9 +165,7 @@ PIECES = [
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map(lambda pieces: "ok " + "".join(pieces)))
 def test_rules_agree_with_what_a_real_shell_runs(line):
-    spies = (
-        "ok() { echo @ok >&3; }; bad() { echo @bad >&3; }; command_not_found_handle() { echo @other >&3; }"
-    )
+    spies = "ok() { echo @ok >&3; }; bad() { echo @bad >&3; }; command_not_found_handle() { echo @other >&3; }"
     script = f'exec 3>&1 >/dev/null; PATH=/nowhere; {spies}; eval "$1"; wait'
     ran = subprocess.run(["bash", "-c", script, "-", line], capture_output=True, text=True).stdout.split()
     if judge(command(line), ["ok"], []):

@@ -57,9 +57,7 @@ def test_full_access_changes_nothing(project):
 
 
 def test_the_innermost_layer_decides(project):
-    lay_out(
-        project, "home/ledger", "home/runs/1/env", "home/runs/1/note", "home/shown/a", ".env", ".git/config"
-    )
+    lay_out(project, "home/ledger", "home/runs/1/env", "home/runs/1/note", "home/shown/a", ".env", ".git/config")
     confinement = confine(
         project,
         writable=["home/runs/1"],
@@ -204,9 +202,7 @@ def seatbelt_rules(confinement):
 
 def test_the_macos_profile_denies_by_default_and_puts_inner_layers_last(project):
     lay_out(project, "a/home/runs/1/note")
-    rules = seatbelt_rules(
-        confine(project, writable=["a/home/runs/1"], read_only=[".git"], hidden=["a/home"])
-    )
+    rules = seatbelt_rules(confine(project, writable=["a/home/runs/1"], read_only=[".git"], hidden=["a/home"]))
     expected = [
         "(deny default)",
         "(allow file-read*)",

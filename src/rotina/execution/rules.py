@@ -47,9 +47,7 @@ def _every_part_matches(line: str, rules: Sequence[str]) -> bool:
 
 def _any_part_matches(line: str, rules: Sequence[str]) -> bool:
     commands = possible_commands(line)
-    return any(
-        _might_run(wanted, words) for wanted in map(possible_words, rules) if wanted for words in commands
-    )
+    return any(_might_run(wanted, words) for wanted in map(possible_words, rules) if wanted for words in commands)
 
 
 def _might_run(wanted: list[str], words: list[str]) -> bool:

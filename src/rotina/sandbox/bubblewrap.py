@@ -48,8 +48,7 @@ def forbidden(cause: str) -> RunError:
 
 
 def confine(program: str, layout: Layout, command: Sequence[str], variables: Mapping[str, str]) -> list[str]:
-    argv = ["/bin/sh", "-c", _WITH_FILTER, seccomp.filter_file(), program, "--seccomp", "9"]
-    argv += _ISOLATION.split()
+    argv = ["/bin/sh", "-c", _WITH_FILTER, seccomp.filter_file(), program, "--seccomp", "9", *_ISOLATION.split()]
     if not layout.network:
         argv.append("--unshare-net")
     mounts = sorted(_mounts(layout), key=lambda mount: mount[-1])
