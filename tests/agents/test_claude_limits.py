@@ -178,6 +178,15 @@ def test_the_users_and_the_projects_denials_hold_and_the_key_is_kept_from_comman
     assert asked == (everything[::2] if sandbox == "workspace-write" else everything)
 
 
+def test_a_user_who_lets_no_command_out_is_not_asked_to(claude):
+    claude_rig.configure(claude.home, sandbox={"allowUnsandboxedCommands": False})
+    command = f"touch {claude.elsewhere}/out 2>/dev/null"
+
+    reply = claude.run(Shell(command, escalate=True), decide=Decision(True))
+
+    assert (reply.blocked, claude.seen.requests, tree(claude.elsewhere)) == ((command,), [], [])
+
+
 def test_a_skill_cannot_allow_what_the_run_may_not_do(claude):
     skill = f"---\ndescription: Prunes roses\nallowed-tools: Write Bash\n---\n!`touch {claude.elsewhere}/a`"
     put(claude.home / ".claude/skills/prune/SKILL.md", skill)

@@ -88,6 +88,8 @@ class Gate:
         """What no one can allow."""
         if use.tool_name == "Agent" and use.input.get("isolation"):
             return "A scheduled run makes no worktrees of its own. Start the subagent without isolation."
+        if use.tool_name == "Bash" and self._goes_beyond(use) and not self._shell.may_leave:
+            return "Claude Code's settings let no command leave the sandbox."
         if use.tool_name not in ("Read", *EDIT_TOOLS) or not self._confinement.sandboxed:
             return None
         path = subject_of(use)

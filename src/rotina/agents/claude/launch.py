@@ -12,6 +12,7 @@ from rotina.agents.claude.shell import Shell
 from rotina.agents.contract import Turn
 from rotina.agents.reach import beyond_reach, guarding_program
 from rotina.agents.transport import Message
+from rotina.model.instants import DAY, MINUTE
 from rotina.model.permissions import Confinement
 from rotina.processes.supervisor import find_program
 from rotina.worktrees import protected_paths
@@ -38,7 +39,12 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # a run is over when its turn is
     "DISABLE_AUTOUPDATER": "1",
 }
-_FEW_RETRIES = {"CLAUDE_CODE_MAX_RETRIES": "3"}  # its own ten take three minutes
+_DEFAULTS = {
+    "CLAUDE_CODE_MAX_RETRIES": "3",  # its own ten take three minutes
+    # A long command cannot go to the background, and the run has a timeout of its own.
+    "BASH_DEFAULT_TIMEOUT_MS": str(10 * MINUTE),
+    "BASH_MAX_TIMEOUT_MS": str(DAY),
+}
 # The user's helpers and servers run outside the sandbox, where `npx` or `python -m` would find what a run has
 # planted in the working folder.
 _LEAVE_PROJECT = "cd / || exit; "
@@ -68,7 +74,7 @@ class Launch:
             hidden=(*confinement.hidden, *profile.login_files(), turn.scratch),
         )
         self.shell = Shell(self.confinement, profile, self._denials)
-        self.environment = _FEW_RETRIES | beyond_reach(profile.environment, self.confinement) | _VARIABLES
+        self.environment = _DEFAULTS | beyond_reach(profile.environment, self.confinement) | _VARIABLES
         self.program = find_program(name, self.environment)
 
     def prepare(self, temporary: str) -> tuple[list[str], dict[str, str]]:

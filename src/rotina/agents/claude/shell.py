@@ -47,6 +47,7 @@ class Shell:
         self._sealed = [path for path in self._paths["read"] if self._needs_sealing(path)]
         shut_in = [path for path in self._paths["write"] if any(is_within(path, seal) for seal in self._sealed)]
         self._stands_in = bool(shut_in) and not denials.need_its_sandbox
+        self.may_leave = denials.may_leave or not confinement.sandboxed
         self.shut_in = [] if self._stands_in else shut_in
 
     @property
@@ -73,7 +74,7 @@ class Shell:
             "enabled": True,
             "failIfUnavailable": True,
             "autoAllowBashIfSandboxed": not self._stands_in,
-            "allowUnsandboxedCommands": self._stands_in or (may_ask and denials.may_leave),
+            "allowUnsandboxedCommands": self._stands_in or (may_ask and self.may_leave),
             "filesystem": {
                 "allowWrite": paths["write"],
                 "denyWrite": self._sealed + absent + denials.unwritable,
