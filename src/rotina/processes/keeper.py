@@ -24,6 +24,7 @@ REPORT = struct.Struct("ii")
 STOP = LENGTH.pack(0)
 
 _SECONDS_TO_OBEY = 2.0
+_SECONDS_IF_ABANDONED = 0.5  # enough for an agent to take its temporary files out of the project
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -61,13 +62,19 @@ class Keeper:
         while self._status is None and not (stopped or self._abandoned):
             stopped = self._owner_spoke()
             self._reap()
-        if stopped and not self._owner.recv(LENGTH.size):
+        if stopped and not self._hears_stop():
             self._abandoned = True
         if leave and self._status is not None:
             self._abandoned = True  # leaving hands the daemon over to init
         else:
             self._end_all()
         self._owner.sendall(REPORT.pack(0, self._status or 0))
+
+    def _hears_stop(self) -> bool:
+        """False if the owner has died instead, which resets the socket when it had not read all."""
+        with contextlib.suppress(ConnectionError):
+            return bool(self._owner.recv(LENGTH.size))
+        return False
 
     def _spawn(self, streams: list[int], argv: list[str], environment: dict[str, str], folder: str) -> None:
         self._status = None
@@ -108,9 +115,9 @@ class Keeper:
         return True
 
     def _end_all(self) -> None:
-        if not self._abandoned and self._reap():
+        if self._reap():
             self._signal_all(signal.SIGTERM)
-            deadline = time.monotonic() + _SECONDS_TO_OBEY
+            deadline = time.monotonic() + (_SECONDS_IF_ABANDONED if self._abandoned else _SECONDS_TO_OBEY)
             while self._reap() and time.monotonic() < deadline:
                 time.sleep(0.005)
         while self._reap():
