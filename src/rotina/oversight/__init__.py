@@ -1,0 +1,1 @@
+"""Watching the watcher: notifications, the watchdog, service units, doctor and verify."""

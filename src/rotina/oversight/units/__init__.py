@@ -1,0 +1,1 @@
+"""Has the system's service manager keep the scheduler and the watchdog going."""

@@ -1,0 +1,1 @@
+"""Compares what was expected with the receipts, with no help from the scheduler."""
