@@ -10,6 +10,7 @@ import click
 from rotina.model.instants import wall_clock
 from rotina.model.quantities import spell_duration
 from rotina.model.records import to_json
+from rotina.model.text import visible
 
 Cell = str | tuple[str, str | None]  # text, or text and its colour
 
@@ -20,19 +21,11 @@ COLOURS = {
     **dict.fromkeys(["running", "queued", "finding"], "cyan"),
     **dict.fromkeys(["skipped", "completed", "notice"], "bright_black"),
 }
-# Control characters show as their symbols; those that reorder text, as a replacement mark.
-_VISIBLE = {
-    **{code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"},
-    **dict.fromkeys([*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], 0xFFFD),
-}
+safe = visible
 
 
 def is_terminal() -> bool:
     return sys.stdout.isatty()
-
-
-def safe(text: str) -> str:
-    return text if text.isprintable() else text.replace("\r\n", "\n").translate(_VISIBLE)
 
 
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:

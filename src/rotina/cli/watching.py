@@ -1,6 +1,5 @@
 """Shows a run as it goes, and asks in place when it needs an answer."""
 
-import re
 import sys
 
 import click
@@ -10,7 +9,7 @@ from rotina.cli.inbox import show_item
 from rotina.model.errors import RefusedError
 from rotina.model.quantities import spell_duration
 from rotina.model.records import Item, Run
-from rotina.model.text import shorten
+from rotina.model.text import plain_output, shorten
 from rotina.model.transcript import Entry
 from rotina.service import inbox, runs
 from rotina.service.context import Context
@@ -23,16 +22,12 @@ _LOOKS = {
     "result": ("  ", "bright_black"),
     "note": ("! ", "yellow"),
 }
-_COLOUR_CODE = r"\x1b\[[0-9;]*m"
 
 
 def show_entry(entry: Entry, *, brief: bool = False) -> None:
     if entry.kind == "output":
         if display.is_terminal():
-            click.echo(
-                display.safe(re.sub(_COLOUR_CODE, "", entry.text).replace("\r\n", "\n").replace("\r", "\n")),
-                nl=False,
-            )
+            click.echo(display.safe(plain_output(entry.text)), nl=False)
         else:
             click.echo(entry.text.encode(), nl=False)
     elif not (brief and entry.kind in ("prompt", "thinking")):

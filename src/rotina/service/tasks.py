@@ -6,8 +6,8 @@ from typing import Any
 from rotina.ledger import approvals, inbox, runs, tasks
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import InvalidError, RefusedError
-from rotina.model.masking import mask_urls
-from rotina.model.options import read_values, set_values
+from rotina.model.masking import MASK, mask_urls
+from rotina.model.options import Options, read_values, set_values
 from rotina.model.records import Task, TaskDetail
 from rotina.scheduler import due
 from rotina.service import catalog, reach
@@ -20,7 +20,7 @@ _ENDINGS = {"limit", "until", "forever", "on"}
 def add(context: Context, name: str, options: Mapping[str, object]) -> TaskDetail:
     """`options` are by the names of the flags, with or without their dashes."""
     check_name(name)
-    made = draft(context, name, read_values(options))
+    made = draft(context, name, _unmasked(read_values(options), Options()))
     with context.write() as now:
         task = create(context, name, made, now)
     return catalog.detail(context, task)
@@ -60,7 +60,9 @@ def edit(
     while True:
         # Drafted outside the transaction, since it may have to ask an agent; so check that nobody came between.
         seen = tasks.named(context.db, name)
-        made = draft(context, name, values, seen, refresh_environment=refresh_environment)
+        made = draft(
+            context, name, _unmasked(values, seen.definition.options), seen, refresh_environment=refresh_environment
+        )
         with context.write() as now:
             task = tasks.named(context.db, name)
             if task.definition_id == seen.definition_id:
@@ -69,6 +71,15 @@ def edit(
                     approvals.revoke_grants(context.db, task.id)
                 break
     return catalog.detail(context, task)
+
+
+def _unmasked(values: dict[str, Any], stored: Options) -> dict[str, Any]:
+    """What `show` gave can be handed back: a mask stands for the stored credential, and is never stored itself."""
+    if not any(MASK in str(value) for value in values.values()):
+        return values
+    from rotina.taskfiles.restating import with_secrets
+
+    return with_secrets(values, stored)
 
 
 def revise(context: Context, task: StoredTask, made: Draft, values: Mapping[str, Any], now: int) -> StoredTask:
