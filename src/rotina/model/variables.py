@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-_HARMLESS = frozenset(
+HARMLESS_NAMES = frozenset(
     """
     PATH HOME USER LOGNAME SHELL TZ LANG LANGUAGE HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy
     all_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS
@@ -15,7 +15,7 @@ _KEYS = ("_API_KEY", "_AUTH_TOKEN", "_OAUTH_TOKEN")
 
 
 def harmless_variables(environment: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: environment[name] for name in environment if name in _HARMLESS or name.startswith("LC_")}
+    kept = {name: environment[name] for name in environment if name in HARMLESS_NAMES or name.startswith("LC_")}
     return {"PATH": os.defpath, **{name: value for name, value in kept.items() if value.isprintable()}}
 
 

@@ -49,6 +49,10 @@ def draft(
     before = previous.definition if previous else None
     options = replace(before.options, **{**displaced(changes), **changes}) if before else Options(**changes)
     check_together(name, options)
+    if changes.get("notify") or changes.get("ping"):
+        from rotina.service.oversight import check_addresses
+
+        check_addresses(changes.get("notify") or (), changes.get("ping"))
     environment = before.environment if before and not refresh_environment else None
     environment = environment or harmless_variables(context.environment)
     options = _with_real_paths(context, options, changes)

@@ -119,8 +119,8 @@ def ensure(context: Context) -> str | None:
 
 
 def start(context: Context) -> int:
-    """Start a scheduler in the background unless there is one, and wait until it listens. Returns its process id."""
-    import subprocess
+    """Start a scheduler unless there is one, and wait until it listens. Returns its process id."""
+    from rotina.oversight.units.installed import start_installed
 
     home = context.home
     if not home.has_scheduler():
@@ -128,25 +128,32 @@ def start(context: Context) -> int:
         with contextlib.suppress(OSError):
             if os.path.getsize(home.scheduler_log) > _LONGEST_LOG:
                 os.replace(home.scheduler_log, f"{home.scheduler_log}.old")
-        # A scheduler that carried a run's variables would be taken for part of that run.
-        environment = {name: value for name, value in context.environment.items() if not name.startswith("ROTINA_RUN")}
-        if home.is_relocated:
-            environment["ROTINA_HOME"] = home.state
-        with open(home.scheduler_log, "ab") as log:
-            # The shell leaves at once, so that a long-lived caller is not left with a child to collect.
-            subprocess.run(
-                ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "rotina", "serve"],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=environment,
-                start_new_session=True,
-                check=True,
-            )
+        if not start_installed(home, context.environment):
+            _start_in_background(context)
         if not _comes_true(home.has_scheduler, _SECONDS_TO_START):
             raise RefusedError(f"The scheduler did not start. See {home.scheduler_log}, or run `rotina serve`.")
     return _pid(context) or 0
+
+
+def _start_in_background(context: Context) -> None:
+    import subprocess
+
+    # A scheduler that carried a run's variables would be taken for part of that run.
+    environment = {name: value for name, value in context.environment.items() if not name.startswith("ROTINA_RUN")}
+    if context.home.is_relocated:
+        environment["ROTINA_HOME"] = context.home.state
+    with open(context.home.scheduler_log, "ab") as log:
+        # The shell leaves at once, so that a long-lived caller is not left with a child to collect.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "rotina", "serve"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=environment,
+            start_new_session=True,
+            check=True,
+        )
 
 
 def stop(context: Context, *, drain: bool = False) -> bool:
