@@ -8,6 +8,8 @@ import pytest
 from rotina.agents.claude import ClaudeDriver
 from rotina.agents.codex import CodexDriver
 from rotina.agents.contract import Conversation
+from rotina.agents.registry import reports_cost
+from rotina.config import Config
 from rotina.model.errors import RunError
 from rotina.model.permissions import Decision
 from tests.support import claude_rig, codex_rig
@@ -47,7 +49,7 @@ def test_a_turn_gives_its_answer_its_transcript_and_its_tokens_as_they_come(agen
     first, *_, last = agent.seen.usages
     assert (first.input_tokens, first.output_tokens) == (INPUT_TOKENS, OUTPUT_TOKENS)
     assert (last.input_tokens, last.output_tokens) == (2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS)
-    assert (last.cost_usd is not None) == agent.driver.reports_cost
+    assert (last.cost_usd is not None) == reports_cost(agent.driver.name, Config())
 
 
 def test_plain_words_are_an_answer_but_silence_is_not(agent):

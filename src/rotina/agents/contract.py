@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from rotina.model.permissions import Confinement, Decision, Permissions, Request
+from rotina.model.permissions import Confinement, Decision, Request
 from rotina.model.transcript import Entry, Usage
 from rotina.processes.supervisor import Supervisor
 
@@ -65,10 +65,6 @@ class Driver(Protocol):
 
     name: str
     program: str
-    reports_cost: bool
-
-    def check(self, permissions: Permissions) -> None:
-        """Raise `RefusedError`, by name, if this agent cannot be held to these permissions."""
 
     def run(self, turn: Turn, supervisor: Supervisor, attendant: Attendant) -> Reply: ...
 

@@ -9,7 +9,7 @@ from rotina.agents.contract import Reply, Turn
 from rotina.agents.registry import driver_for
 from rotina.config import Config, load_config
 from rotina.execution.asking import decide
-from rotina.execution.budgets import Allowance, allowances, check_countable
+from rotina.execution.budgets import Allowance, allowances, check_limits_hold
 from rotina.execution.confinement import confine
 from rotina.execution.context import Execution
 from rotina.ledger import spend
@@ -32,8 +32,7 @@ def converse(
     options, permissions, outcome = execution.options, execution.permissions, execution.outcome
     config = load_config(execution.home)
     driver = driver_for(options.agent or "", config)
-    driver.check(permissions)
-    check_countable(options, config, driver)
+    check_limits_hold(options, permissions, config)
     attendant = _Attendant(execution, config)
     turn = Turn(
         prompt=f"{_briefing(execution)}\n\n{message}",

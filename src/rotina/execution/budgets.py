@@ -1,18 +1,17 @@
 """What a run may still spend, by its own budget and the day's."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from rotina.agents.registry import check_can_hold, reports_cost
 from rotina.config import Config
 from rotina.ledger import spend
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import RefusedError
 from rotina.model.options import Options
+from rotina.model.permissions import Permissions
 from rotina.model.quantities import Budget, parse_budget
 from rotina.model.transcript import Usage
-
-if TYPE_CHECKING:
-    from rotina.agents.contract import Driver
 
 
 class Allowance(NamedTuple):
@@ -32,18 +31,20 @@ def allowances(db: Database, task: StoredTask, config: Config, spent: Usage, now
     return [Allowance(name, budget, budget.left_after(used)) for name, budget, used in binding]
 
 
-def check_countable(options: Options, config: Config, driver: "Driver") -> None:
-    """A budget in money cannot hold an agent that does not say what it costs."""
-    if driver.reports_cost:
+def check_limits_hold(options: Options, permissions: Permissions, config: Config) -> None:
+    """Refuse limits that the task's agent cannot be held to, such as money if it does not say what it costs."""
+    agent = options.agent or ""
+    check_can_hold(agent, config, permissions)
+    if reports_cost(agent, config):
         return
     for typed in filter(None, (options.run_budget, options.day_budget)):
         if parse_budget(typed).unit == "USD":
             raise RefusedError(
-                f"{driver.name} reports no cost, so a budget of {typed} could not be kept. "
+                f"{agent} reports no cost, so a budget of {typed} could not be kept. "
                 "Give it in tokens, such as '200k tokens'."
             )
     if {budget.unit for budget in config.day_budgets} == {"USD"}:
         raise RefusedError(
-            f"{driver.name} reports no cost, so day_budget in config.toml could not be kept. "
+            f"{agent} reports no cost, so day_budget in config.toml could not be kept. "
             'Add a cap in tokens beside it: day_budget = ["5 USD", "2m tokens"].'
         )

@@ -67,7 +67,7 @@ class Supervisor:
                 if len(output) + len(errors) > limit:
                     raise RunError("output", f"{argv[0]} printed over {limit // MEGABYTE} MB.")
             status = process.wait()
-        return Completed(status, output.decode(errors="replace"), errors.decode(errors="replace"))
+        return Completed(status, output.decode(errors="backslashreplace"), errors.decode(errors="replace"))
 
     def afresh(self, seconds: float) -> "Supervisor":
         """For clean-up, which must happen even though the run was stopped or ran out of time."""

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from rotina import schedules
 from rotina.ceiling import load_ceiling
+from rotina.config import load_config
+from rotina.execution.budgets import check_limits_hold
 from rotina.ledger.tasks import StoredTask
 from rotina.model.definition import LONGEST_NAME, Definition, is_task_name
 from rotina.model.errors import InvalidError
@@ -121,9 +123,7 @@ def _check_enforceable(context: Context, options: Options, permissions: Permissi
             "Give the task full access, or leave the option out."
         )
     if options.prompt and not options.runs_on:
-        from rotina.service.agents import check_agent
-
-        check_agent(context, options, permissions)
+        check_limits_hold(options, permissions, load_config(context.home))
 
 
 def _timed(

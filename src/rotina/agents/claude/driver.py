@@ -16,7 +16,6 @@ from rotina.agents.claude.wire import NAME
 from rotina.agents.contract import Attendant, Conversation, Reply, Turn
 from rotina.agents.transport import JsonLines
 from rotina.model.errors import RunError
-from rotina.model.permissions import Permissions
 from rotina.processes.supervisor import Supervisor
 
 
@@ -27,10 +26,6 @@ class _Login(Struct, rename="camel"):
 class ClaudeDriver:
     name = "claude"
     program = "claude"
-    reports_cost = True
-
-    def check(self, permissions: Permissions) -> None:
-        """Claude Code can be held to all of them."""
 
     def run(self, turn: Turn, supervisor: Supervisor, attendant: Attendant) -> Reply:
         _require_saving(turn.environment)

@@ -15,7 +15,6 @@ from rotina.agents.jsonrpc import Peer, RemoteError
 from rotina.agents.reach import guarding_program
 from rotina.agents.transport import Message
 from rotina.model.errors import RunError
-from rotina.model.permissions import Permissions
 from rotina.processes.supervisor import Supervisor
 
 _NARROWEST = {"permissions": ":read-only", "approvalPolicy": "on-request", "approvalsReviewer": "user"}
@@ -24,10 +23,6 @@ _NARROWEST = {"permissions": ":read-only", "approvalPolicy": "on-request", "appr
 class CodexDriver:
     name = "codex"
     program = "codex"
-    reports_cost = False
-
-    def check(self, permissions: Permissions) -> None:
-        """Codex can be held to all of them."""
 
     def run(self, turn: Turn, supervisor: Supervisor, attendant: Attendant) -> Reply:
         turn = replace(turn, confinement=guarding_program(self.program, turn.environment, turn.confinement))
