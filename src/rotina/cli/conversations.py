@@ -13,30 +13,13 @@ from rotina.cli.common import TASK, ensure_scheduler, json_option
 from rotina.cli.inbox import show_decision, show_item
 from rotina.cli.runs import detach_option, see_off
 from rotina.cli.task_options import TaskCommand, given
-from rotina.model.options import HANDOFFS, OPTIONS
 from rotina.model.quantities import parse_duration
 from rotina.model.records import Item
 from rotina.service import conversations, runs
 from rotina.service.context import Context
 
-_NOT_FOR_ONE_TURN = [
-    *(
-        "when",
-        "prompt",
-        "command",
-        "limit",
-        "until",
-        "forever",
-        "on",
-        "filter",
-        "leave_children",
-        "pause_after",
-    ),
-    *(field for field, option in OPTIONS.items() if option.group == HANDOFFS),
-]
 
-
-@click.command("follow-up", cls=TaskCommand, without=_NOT_FOR_ONE_TURN)
+@click.command("follow-up", cls=TaskCommand, without=conversations.NOT_FOR_FOLLOW_UPS)
 @click.argument("when")
 @click.argument("prompt")
 @json_option
@@ -95,8 +78,9 @@ def wait(name: str, timeout: str | None, as_json: bool) -> None:
     """
     context = Context.open()
     seconds = parse_duration(timeout) / 1000 if timeout else None
+    position = conversations.inbox_position(context)  # a scheduler started now may report at once
     ensure_scheduler(context)
-    items = conversations.wait(context, name, seconds)
+    items = conversations.wait(context, name, seconds, position=position)
     main = next((item for item in reversed(items) if item.kind != "notice"), items[-1] if items else None)
     for item in items:
         if not as_json or item is not main:

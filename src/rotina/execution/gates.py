@@ -38,8 +38,8 @@ def _if(execution: Execution, line: str) -> str | None:
 
 
 def _if_changed(execution: Execution, line: str) -> str | None:
-    output = _observe(execution, "--if-changed", line)
-    execution.outcome.gate_state = digest(line, output)
+    status, output = _observe(execution, "--if-changed", line)
+    execution.outcome.gate_state = digest(line, status, output)
     if execution.outcome.gate_state == execution.task.gate_state:
         execution.outcome.end("skipped", "gate", "Nothing has changed.")
         return None
@@ -47,7 +47,8 @@ def _if_changed(execution: Execution, line: str) -> str | None:
 
 
 def _if_new(execution: Execution, line: str) -> str | None:
-    printed = (each.rstrip() for each in _observe(execution, "--if-new", line).split("\n"))
+    _, output = _observe(execution, "--if-new", line)
+    printed = (each.rstrip() for each in output.split("\n"))
     by_digest = {digest(each): each for each in printed if each}
     known = tasks.known_gate_lines(execution.db, execution.task.id, list(by_digest))
     new = execution.outcome.gate_lines = [key for key in by_digest if key not in known]
@@ -57,12 +58,12 @@ def _if_new(execution: Execution, line: str) -> str | None:
     return "".join(f"{by_digest[key]}\n" for key in new)
 
 
-def _observe(execution: Execution, option: str, line: str) -> str:
+def _observe(execution: Execution, option: str, line: str) -> tuple[int, str]:
     status, output, errors = _run(execution, line)
     # grep and diff answer with 1. A missing file gives 1 too, but with a complaint.
     if status not in (0, 1) or (status == 1 and errors.strip()):
         raise shell.failure("gate", f"The {option} command", status, shorten(errors or output, 2000))
-    return output
+    return status, output
 
 
 def _run(execution: Execution, line: str) -> tuple[int, str, str]:

@@ -1,5 +1,7 @@
 """A prompt as a task's action: one turn, its verdict, and what the verdict asks for."""
 
+from msgspec.structs import replace
+
 from rotina import schedules
 from rotina.execution.agent import converse
 from rotina.execution.context import Execution
@@ -63,7 +65,7 @@ def _follow_up(execution: Execution, wish: FollowUpWish) -> FollowUp:
         thread=execution.outcome.thread,
         run_budget=_budget_left(execution),
     )
-    return FollowUp(definition, due_at)
+    return FollowUp(replace(definition, until=execution.definition.until), due_at)
 
 
 def _budget_left(execution: Execution) -> str | None:

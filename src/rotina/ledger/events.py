@@ -23,6 +23,17 @@ def listeners(db: Database, topic: str) -> list[StoredTask]:
     return tasks.where(db, "t.id IN (SELECT task_id FROM subscriptions WHERE topic = ?)", topic)
 
 
+def subscribed(db: Database, pattern: str) -> list[StoredTask]:
+    """Those that listen to any topic like `pattern`, in which `%` stands for any text."""
+    return tasks.where(db, "t.id IN (SELECT task_id FROM subscriptions WHERE topic LIKE ?)", pattern)
+
+
+def listened_at(db: Database, task_id: int, topic: str, instant: int) -> bool:
+    sql = "SELECT MAX(id) FROM definitions WHERE task_id = ? AND created_at <= ?"
+    definition_id = db.value(sql, task_id, instant)
+    return definition_id is not None and topic in tasks.definition_of(db, definition_id).options.on
+
+
 def insert(
     db: Database, topic: str, key: str, data: str, parent_run_id: int | None, depth: int, now: int
 ) -> tuple[int, bool]:
@@ -52,8 +63,9 @@ def tasks_to_wake(db: Database) -> list[StoredTask]:
 def nearest_cause(db: Database, task_id: int) -> tuple[int | None, int]:
     """The parent run and depth of the waiting event that is fewest steps from an outside cause."""
     row = db.row(
-        f"""SELECT parent_run_id, depth FROM events
-            WHERE id IN (SELECT event_id FROM deliveries WHERE task_id = ? AND {_OPEN}) ORDER BY depth LIMIT 1""",
+        """SELECT parent_run_id, depth FROM events WHERE id IN (
+               SELECT event_id FROM deliveries WHERE task_id = ? AND run_id IS NULL AND outcome = 'pending')
+           ORDER BY depth LIMIT 1""",
         task_id,
     )
     return (row[0], row[1]) if row else (None, 0)
@@ -106,11 +118,13 @@ def recent(db: Database, task_id: int | None, most: int) -> list[Event]:
 
 
 def prune(db: Database, cutoff: int) -> None:
+    """The record of a machine's start stays, or a scheduler would take the same start for a new one."""
     db.execute(
         f"DELETE FROM deliveries WHERE NOT ({_OPEN}) AND event_id IN (SELECT id FROM events WHERE created_at < ?)",
         cutoff,
     )
     db.execute(
-        "DELETE FROM events WHERE created_at < ? AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_id = events.id)",
+        """DELETE FROM events WHERE created_at < ? AND topic <> 'start'
+           AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_id = events.id)""",
         cutoff,
     )

@@ -5,12 +5,20 @@ from collections.abc import Sequence
 
 import msgspec
 
-from rotina.ledger import events, inbox, runs, tasks
+from rotina.ledger import events, hosts, inbox, runs, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.limits import MAX_CHAIN_DEPTH, check_size
 from rotina.model.text import storable
 from rotina.scheduler import due
+
+
+def listeners_here(db: Database, pattern: str) -> list[StoredTask]:
+    """The live tasks that this machine may run and that listen to a topic like `pattern`, such as `file:%`."""
+    listening = [task for task in events.subscribed(db, pattern) if task.is_live and task.is_sound]
+    host = hosts.this(db) if listening else None
+    routes = [tasks.host_route(db.host), *map(tasks.label_route, host.labels.split() if host else ())]
+    return [task for task in listening if task.route in routes]
 
 
 def publish(
@@ -22,10 +30,12 @@ def publish(
     key: str | None = None,
     parent_run_id: int | None = None,
     listeners: Sequence[StoredTask] | None = None,
+    is_guess: bool = False,
 ) -> int:
     """Record an event and what it means for each task that listens. A replayed `key` is only counted.
 
-    `topic` is spelled as in `--on`. `parent_run_id` is the run that caused it, if one did.
+    `topic` is spelled as in `--on`. `parent_run_id` is the run that caused it, if one did. With `is_guess`,
+    it may as well have been a person: that run's task is not woken, but gets the event with its next run.
     """
     encoded = msgspec.json.encode(data)
     check_size("The event", len(encoded))
@@ -38,7 +48,7 @@ def publish(
     for task in events.listeners(db, topic) if listeners is None else listeners:
         with due.isolated(db, task, now):
             outcome = _outcome(task, data, cause_task, depth, now)
-            events.deliver(db, event_id, task.id, outcome)
+            events.deliver(db, event_id, task.id, "kept" if is_guess and outcome == "own" else outcome)
             if outcome == "too-deep":
                 text = f"Not started on {topic}: the chain of runs has reached its depth limit of {MAX_CHAIN_DEPTH}."
                 inbox.post(db, "notice", text, now, task_id=task.id, run_id=parent_run_id, reason="depth")

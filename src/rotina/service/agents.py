@@ -8,11 +8,9 @@ from msgspec.structs import replace
 
 from rotina.agents.registry import driver_for, installed_agents
 from rotina.config import Config, load_config
-from rotina.execution.budgets import check_countable
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import InvalidError, NotFoundError
 from rotina.model.options import Options
-from rotina.model.permissions import Permissions
 from rotina.service.context import Context
 
 THREAD_VARIABLES = {"claude": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID"}
@@ -39,14 +37,10 @@ def with_agent(
             return _in_conversation(options, changes, config, environment)
         if (options.project, options.no_project) != (before.project, before.no_project):
             raise InvalidError("A conversation is woken in its own folder. Change --thread along with the project.")
-    return options if options.agent else replace(options, agent=_only_agent(config, environment))
-
-
-def check_agent(context: Context, options: Options, permissions: Permissions) -> None:
-    config = load_config(context.home)
-    driver = driver_for(options.agent or "", config)
-    driver.check(permissions)
-    check_countable(options, config, driver)
+    if options.agent:
+        return options
+    caller = next(iter(_current_conversations(context)), None) if context.by_agent else None
+    return replace(options, agent=caller or _only_agent(config, environment))
 
 
 def _only_agent(config: Config, environment: Mapping[str, str]) -> str:
@@ -58,12 +52,16 @@ def _only_agent(config: Config, environment: Mapping[str, str]) -> str:
     return installed[0]
 
 
+def _current_conversations(context: Context) -> dict[str, str]:
+    """By agent. One that was started from another's shell has both variables."""
+    return {agent: thread for agent, name in THREAD_VARIABLES.items() if (thread := context.environment.get(name))}
+
+
 def _in_current_conversation(context: Context, options: Options) -> Options:
-    found = {
-        agent: thread
-        for agent, variable in THREAD_VARIABLES.items()
-        if (thread := context.environment.get(variable)) and options.agent in (None, agent)
-    }
+    current = _current_conversations(context)
+    found = {agent: thread for agent, thread in current.items() if options.agent in (None, agent)}
+    if current and not found:
+        raise InvalidError(f"The current conversation is not {options.agent}'s. Leave out --agent.")
     if not found:
         raise InvalidError(
             "There is no current conversation: this was not called from inside Claude Code or Codex. "

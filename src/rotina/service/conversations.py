@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from rotina import schedules
 from rotina.ceiling import load_ceiling
-from rotina.ledger import history, inbox, runs, tasks
+from rotina.ledger import conversations, history, inbox, runs, tasks
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import InvalidError, RefusedError
-from rotina.model.options import read_values
+from rotina.model.options import HANDOFFS, OPTIONS, read_values
 from rotina.model.records import Item, Run, TaskDetail, run_number
 from rotina.model.schedule import Once, Schedule
 from rotina.scheduler import due
@@ -18,6 +19,12 @@ from rotina.service import inbox as inbox_service
 from rotina.service.context import Context
 from rotina.service.defining import draft
 from rotina.service.tasks import create
+from rotina.zones import local_zone, zone_named
+
+NOT_FOR_FOLLOW_UPS = (
+    *"when prompt command limit until forever on filter leave_children pause_after".split(),
+    *(field for field, option in OPTIONS.items() if option.group == HANDOFFS),
+)
 
 
 class Resumption(Struct):
@@ -30,11 +37,10 @@ def follow_up(context: Context, when: str, prompt: str, options: Mapping[str, ob
     """A one-off heartbeat. Someone is waiting for it, so it runs however late and always reports."""
     usual = {"thread": "current", "catch_up": True, "report": "always"}
     values = {**read_values(usual), **read_values({**(options or {}), "when": when, "prompt": prompt})}
+    zone = zone_named(values["tz"]) if (values.get("tz") or "local").lower() != "local" else local_zone()
+    if not schedules.parse(values["when"], zone, context.now()).is_once:
+        raise InvalidError(f"'{when}' repeats, and a follow-up happens once. Add a task with --thread instead.")
     made = draft(context, "follow-up", values)
-    if not made.definition.is_once:
-        raise InvalidError(
-            f"'{when}' repeats, and a follow-up happens once. Use `rotina add --thread` for a heartbeat."
-        )
     with context.write() as now:
         task = create(context, tasks.free_name(context.db, "follow-up"), made, now)
     return catalog.detail(context, task)
@@ -58,8 +64,8 @@ def reply(context: Context, target: str, text: str) -> Item | Run:
 
 def continue_run(context: Context, run_id: int, text: str) -> Run:
     """Queue one more turn in a finished run's conversation, in its folder and within its permissions."""
-    if context.by_agent:
-        raise RefusedError("Only a person replies to a run.")
+    if context.by_agent or context.calling_run:
+        raise RefusedError("Only a person replies to a run, and not from inside one.")
     db, values = context.db, read_values({"prompt": text, "report": "always"})
     with context.write() as now:
         run, origin = _finished_conversation(context, run_id)
@@ -108,20 +114,49 @@ def _finished_conversation(context: Context, run_id: int) -> tuple[Run, StoredTa
     return run, tasks.as_of(context.db, lineage.task_id, lineage.definition_id)
 
 
-def wait(context: Context, name: str, seconds: float | None = None) -> list[Item]:
-    """Block until the task next reports, and return that. For a task that has ended, its last report."""
-    db = context.db
-    task, serial = tasks.named(db, name), inbox.last_serial(db)
-    for _ in scheduler.polling(seconds):
-        # In this order, so that a report which comes with the task's end is not missed.
-        is_idle = runs.active_of(db, task.id) is None
-        task = tasks.get(db, task.id)
-        if news := inbox.after(db, task.id, serial):
+class Listener:
+    """Hears a task's reports, and those of the follow-ups that its runs ask for, from a point in the inbox on."""
+
+    def __init__(self, context: Context, name: str, position: int | None = None) -> None:
+        self._context = context
+        self._task_id = tasks.named(context.db, name).id
+        self.position = inbox_position(context) if position is None else position
+        self.is_over = False  # whether nothing more will come
+
+    def listen(self) -> list[Item] | None:
+        """What is new, or the last report of a task that has ended. None while a report is yet to come."""
+        db = self._context.db
+        # Read between two looks at the inbox's end, so that a report and the task's end are seen together.
+        while True:
+            position = inbox.last_serial(db)
+            task = tasks.get(db, self._task_id)
+            family = [task, *conversations.follow_ups(db, task)]
+            is_idle = not any(each.is_live or runs.active_of(db, each.id) for each in family)
+            news = [item for each in family for item in inbox.after(db, each.id, self.position)]
+            if position == inbox.last_serial(db):
+                break
+        self.position, self.is_over = position, is_idle
+        if news:
             return news
         if is_idle and task.state == "completed":
-            return inbox.last_report(db, task.id)
-        if is_idle and not task.is_live:
-            raise RefusedError(f"'{name}' is {task.state if task.approved else 'unapproved'}, so it will not report.")
-        if not db.is_shared and not context.home.has_scheduler():
+            return next(filter(None, (inbox.last_report(db, each.id) for each in reversed(family))), [])
+        if is_idle and not task.approved:
+            raise RefusedError(f"'{task.name}' will not report. {catalog.why_unapproved(self._context, task)}")
+        if is_idle:
+            raise RefusedError(f"'{task.name}' is {task.state}, so it will not report.")
+        if not db.is_shared and not self._context.home.has_scheduler():
             raise RefusedError("No scheduler is running, so no report can come. Start one with `rotina service start`.")
+        return None
+
+
+def inbox_position(context: Context) -> int:
+    return inbox.last_serial(context.db)
+
+
+def wait(context: Context, name: str, seconds: float | None = None, *, position: int | None = None) -> list[Item]:
+    """Block until the task next reports, and return that. For a task that has ended, its last report."""
+    listener = Listener(context, name, position)
+    for _ in scheduler.polling(seconds):
+        if (news := listener.listen()) is not None:
+            return news
     raise RefusedError(f"'{name}' has not reported yet. It goes on; wait again, or look in `rotina inbox` later.")
