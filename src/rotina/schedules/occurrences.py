@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from msgspec import Struct
 
-from rotina.model.instants import DAY
+from rotina.model.instants import DAY, HOUR
 from rotina.model.schedule import Calendar, Interval, Once, Schedule
 from rotina.schedules.clock_changes import EARLIEST, LATEST, blocks_of_day, instant_at, wall_time
 from rotina.schedules.days import picked_days
@@ -59,13 +59,18 @@ def shortest_gap(schedule: Schedule) -> int | None:
     following = upcoming(schedule, schedule.anchor, 2)
     if isinstance(rule, Once) or len(following) < 2:
         return None
-    first, last = (
-        wall_time(instant, schedule.zone).date() for instant in (following[0], following[1] + HORIZON)
-    )
+    first, last = (wall_time(instant, schedule.zone).date() for instant in (following[0], following[1] + HORIZON))
     days = list(islice(picked_days(rule, first, last), _DAYS_SAMPLED))
     within = [b - a for times in {times for _, times in days} for a, b in pairwise(times)]
     across = [(b - a) * DAY + later[0] - earlier[-1] for (a, earlier), (b, later) in pairwise(days)]
     return min(within + across, default=following[1] - following[0])
+
+
+def is_more_often_than_hourly(schedule: Schedule) -> bool:
+    rule = schedule.rule
+    if isinstance(rule, Calendar) and len({at for times in rule.times for at in times.minutes or range(60)}) == 1:
+        return False  # the usual case, and it needs no walk through the calendar
+    return (shortest_gap(schedule) or HOUR) < HOUR
 
 
 def _horizon(schedule: Schedule, after: int) -> int:
@@ -86,9 +91,7 @@ def _stretches(schedule: Schedule, after: int, until: int) -> Iterator[_Stretch]
             if times := range((passed + 1) * every, until - schedule.anchor + 1, every):
                 yield schedule.anchor, times, range(len(times))
         case Calendar() as rule:
-            yield from _capped(
-                _on_calendar(rule, schedule.zone, after, until), _left(rule, schedule.zone, after)
-            )
+            yield from _capped(_on_calendar(rule, schedule.zone, after, until), _left(rule, schedule.zone, after))
 
 
 def _left(rule: Calendar, zone: str, after: int) -> int | None:
@@ -116,9 +119,7 @@ def _on_calendar(rule: Calendar, zone: str, after: int, until: int) -> Iterator[
     after = max(after, _opening(rule, zone) - 1)
     until = until if rule.end is None else min(until, rule.end)
     # A gap that ends at midnight moves times into the next day, so the day is that of `after` itself.
-    for ordinal, times_of_day in picked_days(
-        rule, wall_time(after, zone).date(), wall_time(until, zone).date()
-    ):
+    for ordinal, times_of_day in picked_days(rule, wall_time(after, zone).date(), wall_time(until, zone).date()):
         for base, times in blocks_of_day(ordinal, times_of_day, zone, rule.steady):
             if used := range(bisect_right(times, after - base), bisect_right(times, until - base)):
                 yield base, times, used

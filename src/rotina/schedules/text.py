@@ -1,5 +1,6 @@
 """Schedules to and from the text that people type. Each notation's reader is loaded only when it is met."""
 
+import functools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from rotina.schedules.occurrences import HORIZON_YEARS, next_after
 MAX_LENGTH = 2000
 
 
+@functools.lru_cache(maxsize=1024)  # a batch of tasks is read at one instant, and many share a schedule
 def parse(text: str, zone: str, now: int) -> Schedule:
     """A phrase, an ISO instant, a cron line or an RRULE, as a schedule that occurs after `now`."""
     text = _tidy(text)
@@ -78,9 +80,7 @@ def _reading(text: str, purpose: str) -> Iterator[None]:
 
 def _tidy(text: str) -> str:
     if len(text) > MAX_LENGTH:
-        raise InvalidError(
-            f"A schedule or time is at most {MAX_LENGTH} characters, not {len(text)}. Shorten it."
-        )
+        raise InvalidError(f"A schedule or time is at most {MAX_LENGTH} characters, not {len(text)}. Shorten it.")
     return " ".join(text.replace("\ufeff", "").split()).strip("'\"“”‘’ ")
 
 

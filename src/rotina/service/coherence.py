@@ -6,7 +6,6 @@ from typing import Any
 from rotina import schedules
 from rotina.model.definition import Definition
 from rotina.model.errors import InvalidError
-from rotina.model.instants import HOUR
 from rotina.model.options import Options, spelled
 from rotina.model.schedule import Calendar
 
@@ -68,7 +67,7 @@ def check_bounded(definition: Definition) -> None:
         ends_itself = schedule.rule.count is not None or schedule.rule.end is not None
     if options.thread and (options.on or not ends_itself):
         what = "A heartbeat"
-    elif schedule and not ends_itself and (schedules.shortest_gap(schedule) or HOUR) < HOUR:
+    elif schedule and not ends_itself and schedules.is_more_often_than_hourly(schedule):
         what = "A prompt that runs more often than hourly"
     else:
         return
