@@ -74,6 +74,7 @@ def apply(paths: Sequence[str], dry_run: bool, as_json: bool) -> None:
         lines.append(f"{actions['add']:,} added, {actions['change']:,} changed, {actions['none']:,} unchanged.")
         click.echo("\n".join(lines) + (" That was a dry run: nothing was stored." if dry_run else ""))
     if not dry_run:
+        display.warn("\n".join(applying.cautions(context, results)))
         ensure_scheduler(context)
 
 

@@ -1,8 +1,7 @@
 """Makes tasks match their files: everything is read and drafted first, then stored in one transaction."""
 
 import functools
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -16,16 +15,16 @@ from rotina.model.masking import mask_options
 from rotina.model.options import OPTIONS, Options, set_values
 from rotina.model.quantities import counted
 from rotina.model.records import moment
-from rotina.service.catalog import describe_permissions
+from rotina.service import catalog
 from rotina.service.coherence import check_together
 from rotina.service.context import Context
 from rotina.service.defining import Draft, check_name, draft
 from rotina.service.tasks import create, revise
 from rotina.taskfiles.restating import changes_to, with_secrets
-from rotina.taskfiles.taskfile import STANDARD_INPUT, TaskFile, find_task_files, located, read_task_file
+from rotina.taskfiles.taskfile import TaskFile, find_task_files, located, read_task_file
 from rotina.worktrees.layout import find_top
 
-_MOST_ERRORS = 20
+_MOST_SHOWN = 20
 _FILES_FAULT = (InvalidError, RefusedError, NotFoundError)
 
 
@@ -66,9 +65,17 @@ def apply(context: Context, paths: Sequence[str], *, dry_run: bool = False) -> l
     return results
 
 
+def cautions(context: Context, results: Sequence[Applied]) -> list[str]:
+    """What `add` would warn of, each thing once. They repeat, so a long batch is only sampled."""
+    stored = [result.name for result in results if result.action != "none"][:_MOST_SHOWN]
+    return list(dict.fromkeys(note for name in stored for note in catalog.show(context, name).notes))
+
+
 def _plans(context: Context, paths: Sequence[str]) -> list[_Plan]:
     existing = {task.name: task for task in tasks.living(context.db)}
-    repository_of = functools.cache(find_top)
+    began = context.now()
+    context = replace(context, now=lambda: began)  # files that say the same thing get the same times
+    surroundings = functools.cache(functools.partial(_surroundings, context))
     files: dict[str, TaskFile] = {}
     plans: list[_Plan] = []
     errors: list[RotinaError] = []
@@ -77,28 +84,29 @@ def _plans(context: Context, paths: Sequence[str]) -> list[_Plan]:
             file = read_task_file(path)
             if (first := files.setdefault(file.name, file)) is not file:
                 raise file.blamed(InvalidError(f"'{file.name}' is also the name in {first.path}. Rename one of them."))
-            plans.append(_plan(context, file, existing.get(file.name), repository_of))
+            plans.append(_plan(file, existing.get(file.name), *surroundings(file.folder)))
         except _FILES_FAULT as error:
             errors.append(error)
     if errors:
-        lines = [str(error) for error in errors[:_MOST_ERRORS]]
-        lines += [f"And {counted(len(errors) - _MOST_ERRORS, 'more file')}."] * (len(errors) > _MOST_ERRORS)
+        lines = [str(error) for error in errors[:_MOST_SHOWN]]
+        lines += [f"And {counted(len(errors) - _MOST_SHOWN, 'more file')}."] * (len(errors) > _MOST_SHOWN)
         raise type(errors[0])("\n".join([*lines, "Nothing was applied."]))
     return plans
 
 
-def _plan(
-    context: Context, file: TaskFile, task: StoredTask | None, repository_of: Callable[[str], str | None]
-) -> _Plan:
-    is_on_disk = file.path != STANDARD_INPUT and os.path.isfile(file.path)
-    folder = os.path.dirname(os.path.realpath(file.path)) if is_on_disk else context.resolve()
-    beside = replace(context, folder=folder)
+def _surroundings(context: Context, folder: str) -> tuple[Context, str]:
+    """A context that takes paths from a file's folder, and the default project of the files there."""
+    folder = context.resolve(folder)
+    return replace(context, folder=folder), find_top(folder) or folder
+
+
+def _plan(file: TaskFile, task: StoredTask | None, beside: Context, default_project: str) -> _Plan:
     try:
         check_name(file.name)
         values = with_secrets(file.values, task.definition.options if task else Options())
         wanted = Options(**values)
         check_together(file.name, wanted)
-        wanted = _with_places(beside, wanted, repository_of(folder) or folder)
+        wanted = _with_places(beside, wanted, default_project)
         changes = changes_to(task, wanted) if task else _set_fields(wanted)
         made = draft(beside, file.name, changes, task) if changes else None
     except _FILES_FAULT as error:
@@ -142,7 +150,7 @@ def _described(plan: _Plan) -> Applied:
             if before.get(option) != after.get(option)
         ],
         schedule=made.definition.words,
-        permissions=describe_permissions(made.permissions, made.definition),
+        permissions=catalog.describe_permissions(made.permissions, made.definition),
     )
 
 

@@ -25,15 +25,26 @@ class TaskFile(Struct):
     values: dict[str, Any]  # as `read_values` gives them
     lines: dict[str, int]  # by field
 
+    @property
+    def folder(self) -> str:
+        """Where the file really lies or, for a pipe, the current folder."""
+        if self.path == STANDARD_INPUT or not os.path.isfile(self.path):
+            return "."
+        return os.path.dirname(os.path.realpath(self.path) if os.path.islink(self.path) else self.path)
+
     def blamed(self, error: RotinaError) -> RotinaError:
         """The error, at the line of the first option that it names or quotes."""
-        message, mentions = str(error), []
+        message, mentions = _loosely(error), []
         for field, line in self.lines.items():
-            value = self.values.get(field, self.name)
             flag = re.search(rf"--{spelled(field)}(?![\w-])", message)
-            places = [flag.start() if flag else -1, message.find(f"'{str(value)[:100]}")]
-            mentions += [(place, line) for place in places if place >= 0]
-        return at_line(self.path, min(mentions)[1] if mentions else None, message, type(error))
+            quoted = message.find(f"'{_loosely(self.values.get(field, self.name))[:100]}")
+            mentions += [(place, line) for place in (flag.start() if flag else -1, quoted) if place >= 0]
+        return at_line(self.path, min(mentions)[1] if mentions else None, error, type(error))
+
+
+def _loosely(value: object) -> str:
+    """Errors quote a value after tidying it."""
+    return " ".join(str(value).lower().replace("_", " ").split())
 
 
 def located(path: str, folder: str | None) -> str:
