@@ -5,6 +5,7 @@ from msgspec import Struct
 from rotina.ledger import tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
+from rotina.model.instants import DAY
 from rotina.model.outcome import RunState
 
 _LOOK = "look"
@@ -56,6 +57,7 @@ def record_look(db: Database, now: int) -> None:
     remember(db, _LOOK, Told(now, now))
 
 
-def last_look(db: Database) -> int | None:
+def recent_look(db: Database, now: int) -> int | None:
+    """When a watchdog last looked, if that was within a day."""
     found = told(db, _LOOK)
-    return found.at if found else None
+    return found.at if found and abs(now - found.at) <= DAY else None

@@ -13,7 +13,7 @@ from rotina.ledger.proofs import Version
 from rotina.ledger.tasks import StoredTask
 from rotina.model.definition import Definition
 from rotina.model.errors import RotinaError
-from rotina.model.instants import DAY, spoken, to_instant
+from rotina.model.instants import spoken, to_instant
 from rotina.model.options import OPTIONS
 from rotina.model.outcome import Trigger
 from rotina.model.quantities import spell_duration
@@ -122,8 +122,7 @@ class Verification:
         if not (self._options.consume or self._options.collect):
             return Layer("used", "not-applicable", "It neither consumes nor collects handoffs.")
         is_used, about_use = self._use()
-        looked_at = watches.last_look(self._db)
-        if looked_at and abs(self._now - looked_at) <= DAY:
+        if looked_at := watches.recent_look(self._db, self._now):
             return _layer("used", is_used, f"{about_use} A watchdog last looked on {spoken(looked_at)}.")
         return Layer("used", "unproved", f"{about_use} No watchdog has looked for a day: `rotina service install`.")
 

@@ -14,7 +14,7 @@ from rotina.model.options import read_values
 from rotina.model.quantities import parse_duration
 from rotina.oversight.records import Installation
 from rotina.oversight.units import launcher
-from rotina.oversight.units.installed import MANAGERS, manager_for, reachable_manager
+from rotina.oversight.units.installed import COMPANIONS, MANAGERS, manager_for, reachable_manager, start_companions
 from rotina.oversight.units.manager import WATCHDOG_MINUTES, Manager, Role, Unit
 from rotina.oversight.units.writing import write_link
 from rotina.service import scheduler
@@ -38,7 +38,7 @@ def install(
     units = _units(context, web, labels, deadline, exchanges)
     absence = manager.absence() if start else None
     is_starting = start and not absence
-    for role in ("watchdog", "web") if is_starting else ():
+    for role in COMPANIONS if is_starting else ():
         manager.stop(role)
     launcher.write_launcher(home, context.environment)
     if not web:
@@ -48,7 +48,7 @@ def install(
     if absence:
         raise RefusedError(_without_manager(manager, absence, units))
     write_link(home.service_link, manager.files("scheduler")[0])
-    notes = _start(context, manager, units) if is_starting else []
+    notes = _start(context, manager) if is_starting else []
     files = [path for unit in units for path in manager.files(unit.role) if not os.path.islink(path)]
     return Installation(manager=manager.name, files=files, started=is_starting, notes=notes + _passed_on(context))
 
@@ -58,7 +58,7 @@ def uninstall(context: Context) -> list[str]:
     home, environment = context.home, context.environment
     if manager := reachable_manager(home, environment):
         stop(context)
-        for role in ("watchdog", "web"):
+        for role in COMPANIONS:
             manager.stop(role)
     managers = [kind(home, environment) for kind in MANAGERS.values()]
     removed = _remove([path for each in managers for role in get_args(Role) for path in each.files(role)])
@@ -96,12 +96,11 @@ def _units(
     return [Unit(role, ["/bin/sh", script, *command], patience) for role, command in commands.items()]
 
 
-def _start(context: Context, manager: Manager, units: Sequence[Unit]) -> list[str]:
+def _start(context: Context, manager: Manager) -> list[str]:
     notes = []
     manager.reload()
-    for unit in units[1:]:
-        manager.start(unit.role)
     if context.home.has_scheduler() and runs.started_here(context.db):
+        start_companions(manager)
         notes.append(
             "The scheduler that is running has runs under way, so it was left alone. To hand over: "
             "`rotina service stop --drain`, then `rotina service start`."

@@ -37,8 +37,7 @@ def scheduler(home: Home, state: SchedulerState, *, is_needed: bool) -> Check:
 
 
 def watchdog(db: Database, now: int) -> Check:
-    looked_at = watches.last_look(db)
-    if looked_at and abs(now - looked_at) <= DAY:
+    if looked_at := watches.recent_look(db, now):
         return ok("watchdog", f"A watchdog last looked on {spoken(looked_at)}.")
     return warning("watchdog", "No watchdog has looked for a day, so a dead scheduler would go unnoticed.", _INSTALL)
 

@@ -14,6 +14,7 @@ from rotina import sandbox
 from rotina.agents.registry import driver_for, is_installed
 from rotina.ceiling import load_ceiling
 from rotina.config import load_config
+from rotina.execution.budgets import check_limits_hold
 from rotina.execution.confinement import confine
 from rotina.execution.context import Execution, Site
 from rotina.execution.environment import build_environment
@@ -98,7 +99,7 @@ class Rehearsal:
         if not is_installed(name, config, environment):
             fix = f"Install it, or save this shell's PATH with `rotina edit {execution.task.name} --refresh-env`."
             return problem("agent", f"{name} is not on the task's PATH ({environment['PATH']}).", fix)
-        driver.check(execution.permissions)
+        check_limits_hold(execution.options, execution.permissions, config)
         shared = name, *sorted(pair for pair in environment.items() if not pair[0].startswith("ROTINA_"))
         if shared not in self._logins:
             self._logins[shared] = driver.login_problem(environment, execution.supervisor)

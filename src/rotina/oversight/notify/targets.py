@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from rotina.config import Config
-from rotina.ledger import outbox, tasks
+from rotina.ledger import hosts, outbox, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.instants import SECOND
@@ -52,9 +52,10 @@ def address_news(db: Database, audience: Audience, now: int) -> None:
             outbox.withdraw(db, own_desktop)
     if not outbox.unaddressed(db):
         return
+    defers = not audience.urls and any(host.name != db.host and host.is_ticking(now) for host in hosts.every(db))
     with db.write():
         for news in outbox.unaddressed(db):
-            if db.is_shared and not audience.urls and 0 <= now - news.created_at < _OTHERS_FIRST:
+            if defers and 0 <= now - news.created_at < _OTHERS_FIRST:
                 continue
             task = tasks.get(db, news.task_id) if news.task_id else None
             targets = audience.of(task)

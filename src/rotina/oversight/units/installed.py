@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 from rotina.home import Home
 from rotina.oversight.units.launchd import Launchd
-from rotina.oversight.units.manager import Manager
+from rotina.oversight.units.manager import Manager, Role
 from rotina.oversight.units.systemd import Systemd
 
 MANAGERS: dict[str, type[Manager]] = {"systemd": Systemd, "launchd": Launchd}
+COMPANIONS: tuple[Role, ...] = ("watchdog", "web")
 
 
 def manager_for(home: Home, environment: Mapping[str, str], name: str | None = None) -> Manager:
@@ -28,7 +29,14 @@ def reachable_manager(home: Home, environment: Mapping[str, str]) -> Manager | N
 
 
 def start_installed(home: Home, environment: Mapping[str, str]) -> bool:
-    """Have the service manager start the scheduler. False if there is none to ask."""
+    """Have the service manager start the scheduler, and what goes with it. False if there is none to ask."""
     if manager := reachable_manager(home, environment):
+        start_companions(manager)
         manager.start("scheduler")
     return manager is not None
+
+
+def start_companions(manager: Manager) -> None:
+    for role in COMPANIONS:
+        if os.path.exists(manager.files(role)[0]):
+            manager.start(role)

@@ -2,9 +2,12 @@
 
 import os
 import plistlib
+import time
 
 from rotina.oversight.units.manager import WATCHDOG_MINUTES, Manager, Role, Unit
 from rotina.oversight.units.writing import write_file
+
+_SECONDS_TO_GO = 10
 
 
 class Launchd(Manager):
@@ -44,6 +47,10 @@ class Launchd(Manager):
     def stop(self, role: Role) -> None:
         if self._is_loaded(role):
             self.tell("launchctl", "bootout", self._job(role))
+            # It may return before the job has gone, and until then the job cannot be loaded again.
+            give_up = time.monotonic() + _SECONDS_TO_GO
+            while self._is_loaded(role) and time.monotonic() < give_up:
+                time.sleep(0.1)
 
     def after_logout(self) -> tuple[str, str] | None:
         return None  # agents belong to the login session, and there is nothing to switch on

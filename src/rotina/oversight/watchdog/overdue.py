@@ -37,10 +37,12 @@ def in_ledger(home: Home, db: Database, now: int, deadline: int) -> list[Overdue
         elif run.host not in ticking:
             elsewhere = f"{run.host} is silent. Start its scheduler, or `rotina release {run.id}` if it is gone."
             found.append(_abandoned(run, tasks.get(db, run.task_id), cause if run.host == db.host else elsewhere))
-    last_tick = max((host.ticked_at for host in every), default=0)
-    if not ticking and last_tick <= cutoff:
-        covered = {each.task.id for each in found if each.task}
-        found += [_unheard(task, last_tick, cause) for task in watches.listeners(db, cutoff) if task.id not in covered]
+    covered = {each.task.id for each in found if each.task}
+    for task in watches.listeners(db, cutoff):
+        own = [host for host in every if serves(host, task)]
+        last_tick = max((host.ticked_at for host in own), default=0)
+        if task.id not in covered and last_tick <= cutoff and not any(host.name in ticking for host in own):
+            found.append(_unheard(task, last_tick, no_worker_for(task) if db.is_shared else cause))
     return found
 
 
