@@ -38,9 +38,16 @@ def model():
 
 
 @pytest.fixture
-def new_ledger():
+def postgres():
+    from tests.support.postgres import shared_server
+
+    return shared_server()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_ledger(request):
     """Gives the variables that select an empty ledger."""
-    return dict
+    return dict if request.param == "sqlite" else request.getfixturevalue("postgres").new_ledger
 
 
 @pytest.fixture

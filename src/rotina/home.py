@@ -67,6 +67,15 @@ class Home(Struct, frozen=True):
         """Points at the service unit that brings the scheduler back after a reboot."""
         return self.path("service")
 
+    @property
+    def team_file(self) -> str:
+        """Where the shared ledger is, once this home has worked for a team."""
+        return self.path("team.json")
+
+    @property
+    def host_file(self) -> str:
+        return self.path("host")
+
     def task_state(self, task_id: int) -> str:
         return self.path("state", task_id)
 

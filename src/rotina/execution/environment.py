@@ -21,6 +21,10 @@ def build_environment(execution: Execution) -> None:
     from_file = read_env_file(execution.path_here(options.env_file)) if options.env_file else {}
     given = dict(assignment.split("=", 1) for assignment in options.env)
     for name in options.pass_env:
+        if name == "ROTINA_DATABASE_URL":
+            raise RunError(
+                "setup", f"--pass-env {name}: no run is given it. With full access, `rotina` finds the ledger without."
+            )
         if name not in site.environment:
             raise RunError(
                 "setup",

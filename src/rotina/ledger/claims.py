@@ -7,19 +7,22 @@ from rotina.ledger.database import Database
 SLOT = "slot:"
 AGENT_SLOT = "agent-slot:"
 PROJECT = "project:"
+TEAM_PROJECT = "project:team:"  # as a task with --runs-on names it, on whichever worker
 CONVERSATION = "conversation:"
 TRIAL = "trial:"  # the one run that finds out whether a held agent works again
+EVERYWHERE = "*"
 
 
 def held(db: Database) -> dict[str, int]:
     """Run ids by resource."""
-    return {row[0]: row[1] for row in db.rows("SELECT resource, run_id FROM claims WHERE host = ?", db.host)}
+    sql = f"SELECT resource, run_id FROM claims WHERE host IN (?, '{EVERYWHERE}')"
+    return {row[0]: row[1] for row in db.rows(sql, db.host)}
 
 
 def take(db: Database, run_id: int, resources: Iterable[str]) -> None:
     db.execute_many(
         "INSERT INTO claims (host, resource, run_id) VALUES (?, ?, ?)",
-        [(db.host, resource, run_id) for resource in resources],
+        [(EVERYWHERE if resource.startswith(TEAM_PROJECT) else db.host, resource, run_id) for resource in resources],
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import tzinfo
 from typing import Any, Protocol
 
 from rotina.model.errors import LedgerError
@@ -23,6 +24,7 @@ class Database(ABC):
 
     host: str  # this machine's name in the ledger
     is_shared: bool  # whether other machines use the same ledger
+    zone: tzinfo | None = None  # by whose days spending is counted, if not the computer's
     column_types: Mapping[str, str]
 
     def __init__(self) -> None:

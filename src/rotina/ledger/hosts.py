@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from rotina.ledger import tasks
 from rotina.ledger.database import Database
 from rotina.model.instants import SECOND
 
@@ -17,6 +18,10 @@ class Host(Struct):
     pid: int
     ticked_at: int
     stopped: int
+
+    @property
+    def routes(self) -> list[str]:
+        return [tasks.host_route(self.name), *map(tasks.label_route, self.labels.split())]
 
     def is_ticking(self, now: int) -> bool:
         return not self.stopped and now - self.ticked_at <= SILENT_AFTER
@@ -32,6 +37,18 @@ def every(db: Database) -> list[Host]:
 def this(db: Database) -> Host | None:
     row = db.row(f"{_SELECT} WHERE name = ?", db.host)
     return Host(*row) if row else None
+
+
+def served(db: Database, now: int) -> set[str]:
+    """The routes that have a live worker."""
+    return {route for host in every(db) if host.is_ticking(now) for route in host.routes}
+
+
+def why_unserved(route: str) -> str:
+    kind, _, name = route.partition(":")
+    if kind == "label":
+        return f"No live worker has the label {name}. Start one with `rotina worker --label {name}`."
+    return f"Its machine, {name}, has no live scheduler. Run `rotina service start` there."
 
 
 def tick(db: Database, labels: Sequence[str], pid: int, now: int) -> None:

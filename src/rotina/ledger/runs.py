@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from rotina.ledger import tasks
+from rotina.ledger import claims, tasks
 from rotina.ledger.database import Database, marks
 from rotina.ledger.tasks import StoredTask
 from rotina.model.outcome import EndState, Outcome, RunState, Trigger
@@ -43,6 +43,7 @@ class Stretch(Struct):
 
 _COLUMNS = ", ".join(f"r.{name}" for name in ActiveRun.__struct_fields__)
 _WIDTH = len(ActiveRun.__struct_fields__)
+RELEASED = "reason = 'released' AND owner IS NOT NULL"
 _ACCOUNTED = "task_id = ? AND last_due_at IS NOT NULL AND occurrences > 0"
 
 
@@ -84,6 +85,12 @@ def started_here(db: Database) -> list[ActiveRun]:
     return _active(db, "r.state IN ('running', 'waiting') AND r.host = ?", db.host)
 
 
+def released_here(db: Database) -> list[ActiveRun]:
+    """Runs that a person gave up for lost, and of which this machine has not told since."""
+    sql = f"SELECT {_COLUMNS} FROM runs r WHERE {RELEASED} AND host = ?"
+    return [ActiveRun(*row) for row in db.rows(sql, db.host)] if db.is_shared else []
+
+
 def queued(db: Database, routes: Sequence[str]) -> list[tuple[ActiveRun, StoredTask]]:
     return _with_tasks(db, f"r.state = 'queued' AND t.route IN ({marks(routes)}) ORDER BY r.id", *routes)
 
@@ -92,11 +99,15 @@ def next_in_line(
     db: Database, routes: Sequence[str], *, after: int, agents_too: bool, most: int
 ) -> list[tuple[ActiveRun, StoredTask]]:
     """Queued runs in order, without those whose project is plainly taken."""
+    free_in_team = f"""AND (t.route NOT LIKE 'label:%' OR NOT EXISTS (
+        SELECT 1 FROM claims c
+        WHERE c.host = '{claims.EVERYWHERE}' AND c.resource = '{claims.TEAM_PROJECT}' || rtrim(t.project, '/')))"""
     return _with_tasks(
         db,
         f"""r.state = 'queued' AND r.id > ? AND t.route IN ({marks(routes)}) AND (t.agent IS NULL OR ? = 1)
             AND (t.parallel = 1 OR t.project IS NULL OR NOT EXISTS (
-                SELECT 1 FROM claims c WHERE c.host = ? AND c.resource = 'project:' || t.project))
+                SELECT 1 FROM claims c WHERE c.host = ? AND c.resource = 'project:' || t.project)
+                {free_in_team if db.is_shared else ""})
             ORDER BY r.id LIMIT ?""",
         *(after, *routes, int(agents_too), db.host, most),
     )
@@ -209,6 +220,26 @@ def finish(db: Database, outcome: Outcome, now: int, *, problem: bool) -> None:
         ),
         *(int(problem), poll, outcome.folder, outcome.thread, outcome.enforced_by, now, outcome.run_id),
     )
+
+
+def finish_released(db: Database, outcome: Outcome, postscript: str) -> int | None:
+    """Add what a released run's machine has told. Returns the task's id, the first time."""
+    task_id: int | None = db.value(
+        f"""UPDATE runs SET summary = summary || ?, exit_code = ?, folder = COALESCE(?, folder), owner = NULL
+            WHERE id = ? AND {RELEASED} RETURNING task_id""",
+        *(f"\n\n{postscript}", outcome.exit_code, outcome.folder, outcome.run_id),
+    )
+    return task_id
+
+
+def misses_before(db: Database, task: StoredTask, due_at: int) -> Stretch | None:
+    """The task's row before this occurrence, if that is a stretch of misses under the same definition."""
+    row = db.row(
+        f"""SELECT id, due_at, last_due_at, occurrences, definition_id, state FROM runs
+            WHERE {_ACCOUNTED} AND last_due_at < ? ORDER BY last_due_at DESC LIMIT 1""",
+        *(task.id, due_at),
+    )
+    return Stretch(*row[:-1]) if row and (row[4], row[5]) == (task.definition_id, "missed") else None
 
 
 def first_accounted(db: Database, task_id: int, since: int) -> Stretch | None:

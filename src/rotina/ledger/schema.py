@@ -13,7 +13,7 @@ MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 def open_ledger(home: Home, environment: Mapping[str, str] = os.environ) -> Database:
     home.create()
     database: Database
-    if url := environment.get("ROTINA_DATABASE_URL"):
+    if url := environment.get("ROTINA_DATABASE_URL") or _remembered_url(home):
         from rotina.ledger.postgres import open_postgres
 
         database = open_postgres(home, url)
@@ -23,6 +23,14 @@ def open_ledger(home: Home, environment: Mapping[str, str] = os.environ) -> Data
         database = open_sqlite(home)
     migrate(database, home)
     return database
+
+
+def _remembered_url(home: Home) -> str | None:
+    if not os.path.lexists(home.team_file):
+        return None
+    from rotina.ledger.membership import recall
+
+    return recall(home).url
 
 
 def migrate(database: Database, home: Home, folder: str = MIGRATIONS) -> None:
@@ -39,9 +47,9 @@ def migrate(database: Database, home: Home, folder: str = MIGRATIONS) -> None:
         apply_migrations(database, folder)
 
 
-def apply_migrations(database: Database, folder: str = MIGRATIONS) -> None:
+def apply_migrations(database: Database, folder: str = MIGRATIONS, up_to: int | None = None) -> None:
     """All pending migrations in one transaction. A statement ends at a semicolon that ends its line."""
-    scripts = _scripts(folder)
+    scripts = _scripts(folder)[:up_to]
     with database.write():
         for script in scripts[database.version() :]:
             with open(os.path.join(folder, script), encoding="utf-8") as file:

@@ -24,7 +24,7 @@ def record(db: Database, run_id: int, total: Usage, now: int) -> None:
                input_tokens = spend.input_tokens + excluded.input_tokens,
                output_tokens = spend.output_tokens + excluded.output_tokens,
                cost_usd = COALESCE(spend.cost_usd + excluded.cost_usd, spend.cost_usd, excluded.cost_usd)""",
-        *(day_of(now), task_id, int(before == Usage())),
+        *(day_of(now, db.zone), task_id, int(before == Usage())),
         *(total.input_tokens - before.input_tokens, total.output_tokens - before.output_tokens),
         None if total.cost_usd is None else total.cost_usd - (before.cost_usd or 0),
     )
@@ -35,9 +35,9 @@ def today(db: Database, now: int, payer_id: int | None = None) -> Usage:
     sql = """SELECT COALESCE(SUM(s.input_tokens), 0), COALESCE(SUM(s.output_tokens), 0), SUM(s.cost_usd)
              FROM spend s JOIN tasks t ON t.id = s.task_id WHERE s.day = ?"""
     if payer_id is None:
-        row = db.row(sql, day_of(now))
+        row = db.row(sql, day_of(now, db.zone))
     else:
-        row = db.row(f"{sql} AND COALESCE(t.payer_id, t.id) = ?", day_of(now), payer_id)
+        row = db.row(f"{sql} AND COALESCE(t.payer_id, t.id) = ?", day_of(now, db.zone), payer_id)
     assert row is not None
     return Usage(int(row[0]), int(row[1]), row[2])
 

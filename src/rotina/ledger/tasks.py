@@ -198,7 +198,7 @@ def insert(db: Database, name: str, definition: Definition, author: str, now: in
 
 def redefine(db: Database, task: StoredTask, definition: Definition, author: str, now: int) -> StoredTask:
     """A task stays on its machine, whoever edits it, until its --runs-on changes."""
-    moved = task.definition.options.runs_on != definition.options.runs_on
+    moved = task.definition.options.runs_on != definition.options.runs_on and not task.thread
     return _define(db, task.id, definition, None if not moved else host_route(db.host), author, now)
 
 
@@ -253,11 +253,15 @@ def set_approved(db: Database, task: StoredTask, approved: bool) -> None:
     db.execute("UPDATE tasks SET approved = ? WHERE id = ?", task.approved, task.id)
 
 
-def bind_conversation(db: Database, task: StoredTask, thread: str | None, folder: str | None) -> None:
+def bind_conversation(
+    db: Database, task: StoredTask, thread: str | None, folder: str | None, host: str | None = None
+) -> None:
     """A conversation stays with the machine that has it, so the task does too."""
+    if thread and thread != task.thread:
+        task.route = host_route(host or db.host)
+    elif task.thread and not thread and (label := task.definition.options.runs_on):
+        task.route = label_route(label)
     task.thread, task.folder = thread, folder
-    if thread:
-        task.route = host_route(db.host)
     db.execute("UPDATE tasks SET thread = ?, folder = ?, route = ? WHERE id = ?", thread, folder, task.route, task.id)
 
 

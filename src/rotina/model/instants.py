@@ -32,9 +32,9 @@ def iso(instant: int, zone: tzinfo | None = None) -> str:
     return to_datetime(instant, zone).isoformat(timespec="milliseconds")
 
 
-def day_of(instant: int) -> str:
-    """The computer's calendar day, by which spending is counted."""
-    return to_datetime(instant).date().isoformat()
+def day_of(instant: int, zone: tzinfo | None = None) -> str:
+    """The calendar day, by which spending is counted."""
+    return to_datetime(instant, zone).date().isoformat()
 
 
 def spoken(instant: int, zone: tzinfo | None = None) -> str:

@@ -94,6 +94,8 @@ class Admission:
             is_portable = not task.route.startswith("host:") or task.project.startswith("~")
             project = os.path.realpath(os.path.expanduser(task.project)) if is_portable else task.project
             needs.append(claims.PROJECT + project)
+            if task.definition.options.runs_on:
+                needs.append(claims.TEAM_PROJECT + task.project.rstrip("/"))
         if task.thread:
             needs.append(claims.CONVERSATION + task.thread)
         if task.agent and run.state == "queued" and task.agent in self._holds:

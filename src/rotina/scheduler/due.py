@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from rotina import schedules
-from rotina.ledger import events, inbox, runs, tasks
+from rotina.ledger import events, hosts, inbox, runs, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.runs import ActiveRun
 from rotina.ledger.tasks import StoredTask
@@ -57,7 +57,9 @@ def _account_for_stretch(db: Database, task: StoredTask, end: int, now: int, *, 
 
 def _queue(db: Database, task: StoredTask, due_at: int, now: int) -> None:
     active = runs.active_of(db, task.id)
-    if active and active.state == "queued" and active.trigger != "manual":
+    if active and active.state == "queued" and active.due_at is not None and _is_unserved(db, task, now):
+        miss_queued(db, active, task, now)
+    elif active and active.state == "queued" and active.trigger != "manual":
         summary = "Its project or a slot was still taken when the next occurrence took its place."
         runs.drop_queued(db, active.id, "skipped", "busy", summary, now, problem=active.trigger == "schedule")
     elif active:
@@ -68,6 +70,10 @@ def _queue(db: Database, task: StoredTask, due_at: int, now: int) -> None:
         _tell_if_last(db, task, run_id, "overlap", summary, now)
         return
     runs.enqueue(db, task, "schedule", now, due_at=due_at)
+
+
+def _is_unserved(db: Database, task: StoredTask, now: int) -> bool:
+    return task.route != tasks.host_route(db.host) and task.route not in hosts.served(db, now)
 
 
 def following(task: StoredTask, after: int, *, spending: int = 0) -> int | None:
@@ -83,6 +89,20 @@ def following(task: StoredTask, after: int, *, spending: int = 0) -> int | None:
 def miss(db: Database, task: StoredTask, first: int, last: int, count: int, now: int) -> None:
     summary = describe_misses(task, first, last, count)
     run_id = runs.record_unstarted(db, task, "missed", "late", summary, now, first=first, last=last, occurrences=count)
+    tell_of_miss(db, task, run_id, summary, now)
+
+
+def miss_queued(db: Database, run: ActiveRun, task: StoredTask, now: int) -> None:
+    """While a machine is away the others queue its runs one by one, and their misses still make one stretch."""
+    assert run.due_at is not None
+    schedule, before = task.schedule, runs.misses_before(db, task, run.due_at)
+    if schedule and before and schedules.next_after(schedule, before.last) == run.due_at:
+        run_id, summary = before.id, describe_misses(task, before.first, run.due_at, before.occurrences + 1)
+        runs.void(db, run.id, now)
+        runs.trim(db, run_id, run.due_at, before.occurrences + 1, summary)
+    else:
+        run_id, summary = run.id, describe_misses(task, run.due_at, run.due_at, 1)
+        drop(db, run, task, "missed", "late", summary, now, problem=True)
     tell_of_miss(db, task, run_id, summary, now)
 
 

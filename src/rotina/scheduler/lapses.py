@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from rotina import schedules
-from rotina.ledger import clock, inbox, runs, tasks
+from rotina.ledger import clock, hosts, inbox, runs, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.instants import MINUTE, spoken
@@ -18,16 +18,19 @@ LONG_STEP_BACK = 5 * MINUTE
 
 def expire_queue(db: Database, routes: Sequence[str], away: int, now: int) -> None:
     """A run left queued while nothing was there to start it is as late as one that fell due meanwhile."""
+    unattended = dict.fromkeys(routes, away)
+    for other in hosts.every(db):
+        gone = 0 if other.is_ticking(now) else now - other.ticked_at
+        for route in unattended.keys() & other.routes if other.name != db.host else ():
+            unattended[route] = min(unattended[route], gone)
     for run, task in runs.queued(db, routes):
         with due.isolated(db, task, now):
-            if run.due_at is None or min(away, now - run.due_at) <= task.definition.grace:
+            if run.due_at is None or min(unattended[task.route], now - run.due_at) <= task.definition.grace:
                 continue
             superseded = task.next_due is not None and task.next_due <= now
             if task.definition.options.catch_up and not superseded:
                 continue
-            summary = due.describe_misses(task, run.due_at, run.due_at, 1)
-            due.drop(db, run, task, "missed", "late", summary, now, problem=True)
-            due.tell_of_miss(db, task, run.id, summary, now)
+            due.miss_queued(db, run, task, now)
             due.conclude(db, task, now)
 
 

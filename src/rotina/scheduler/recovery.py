@@ -38,7 +38,8 @@ class Recovery:
     def take_dead(self) -> list[Job]:
         """The orphans whose processes are now known to be gone. The others stay taken."""
         if self._orphans is None:
-            left = [run for run in runs.started_here(self._db) if run.owner != self._owner.name]
+            unsettled = *runs.started_here(self._db), *runs.released_here(self._db)
+            left = [run for run in unsettled if run.owner != self._owner.name]
             self._orphans = [Job(run, tasks.as_of(self._db, run.task_id, run.definition_id)) for run in left]
         lingering = {name for name in os.listdir(self._home.path("owners")) if not self._has_left(name)}
         unowned = [job for job in self._orphans if job.run.owner not in lingering]

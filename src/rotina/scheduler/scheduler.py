@@ -45,11 +45,15 @@ class Scheduler:
         self._looked_at: int | None = None
         self._unconfirmed = Orders()
 
-    def tick(self, now: int, ended: Sequence[Outcome] = (), *, rung: bool = True) -> Orders:
-        """If this raises, nothing may be started, and `ended` must be passed again."""
+    def tick(self, now: int | None, ended: Sequence[Outcome] = (), *, rung: bool = True) -> Orders:
+        """If this raises, nothing may be started, and `ended` must be passed again.
+
+        With no `now`, it is the ledger's time once the turn to write has come, so no earlier write is later.
+        """
         db = self._db
-        looked_lately = self._looked_at is not None and 0 <= now - self._looked_at < _BETWEEN_LOOKS
         with db.write():
+            now = db.now() if now is None else now
+            looked_lately = self._looked_at is not None and 0 <= now - self._looked_at < _BETWEEN_LOOKS
             orders = self._committed_after_all()
             orders.looked = rung or not looked_lately or now >= self.wake_at
             for outcome in ended:
@@ -57,6 +61,7 @@ class Scheduler:
             if orders.looked:
                 self._look(now)
                 orders.stop = [run.id for run in runs.started_here(db) if run.stopped_by]
+                orders.stop += [run.id for run in runs.released_here(db)]
             wake_listeners(db, now)
             admission = Admission(db, self.config, self._owner, now)
             orders.resume += admission.resume_answered() if orders.looked else []

@@ -30,7 +30,7 @@ _WARM_UP = 400  # also keeps the last nap short, and so exact
 
 
 def serve(home: Home, db: Database, labels: Sequence[str] = (), duties: Sequence[DutyMaker] = ()) -> None:
-    with _sole_scheduler(home):
+    with sole_scheduler(home):
         owner = Owner(home)
         with KeeperPool(held=(owner.lock,)) as keepers:
             server = _Server(Site(home, db, keepers, dict(os.environ)), owner, labels, duties)
@@ -39,7 +39,7 @@ def serve(home: Home, db: Database, labels: Sequence[str] = (), duties: Sequence
 
 
 @contextlib.contextmanager
-def _sole_scheduler(home: Home) -> Iterator[None]:
+def sole_scheduler(home: Home) -> Iterator[None]:
     with open(os.open(home.scheduler_lock, os.O_CREAT | os.O_RDWR, 0o600), "r+") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -97,7 +97,7 @@ class _Server:
             wanted = rung or bool(self._trouble) or now >= (self._duties_at or now + 1)
             if wanted or now >= self._scheduler.wake_at:
                 self._reload_config(now)
-            orders = self._scheduler.tick(now, self._unsaved.outcomes, rung=wanted)
+            orders = self._scheduler.tick(None, self._unsaved.outcomes, rung=wanted)
             self._unsaved.saved()
             self._carry_out(orders)
         except LedgerError as error:

@@ -22,7 +22,8 @@ _NOT_THE_TASKS_FAULT = (*_HOLDING, "crash", "shutdown")
 def settle(db: Database, outcome: Outcome, now: int) -> None:
     found = runs.active_with_task(db, outcome.run_id)
     if found is None:
-        return  # settled before, by a commit whose answer was lost
+        _keep_late_result(db, outcome, now)
+        return
     run, task = found
     outcome = _worded(outcome, run)
     runs.finish(db, outcome, now, problem=outcome.state in ("failed", "interrupted") or bool(outcome.problems))
@@ -39,6 +40,21 @@ def settle(db: Database, outcome: Outcome, now: int) -> None:
         _follow_conversation(db, run, task, outcome, now)
         _tell_others(db, task, outcome, now)
         due.conclude(db, task, now)
+
+
+def _keep_late_result(db: Database, outcome: Outcome, now: int) -> None:
+    """Of a run that a person released. Any other was settled before, by a commit whose answer was lost."""
+    if outcome.state == "stopped":
+        text = f"{db.host} came back after the release with the run still under way, and ended it."
+    else:
+        ending = f"{outcome.state} ({outcome.reason})" if outcome.reason else outcome.state
+        told = f"{db.host} came back after the release with the run's result: {ending}."
+        text = "\n\n".join(filter(None, [told, outcome.summary, *outcome.problems, *outcome.notices]))
+    if task_id := runs.finish_released(db, outcome, text):
+        output.append(db, outcome.run_id, outcome.output)
+        if outcome.usage != Usage():
+            spend.record(db, outcome.run_id, outcome.usage, now)
+        inbox.post(db, "finding", text, now, task_id=task_id, run_id=outcome.run_id, reason="released")
 
 
 def _worded(outcome: Outcome, run: ActiveRun) -> Outcome:
@@ -117,7 +133,7 @@ def _follow_conversation(db: Database, run: ActiveRun, task: StoredTask, outcome
         # Until the agent has answered in it, a new conversation may not have been saved.
         thread = outcome.thread if outcome.agent_answered else task.thread
         began_in = outcome.folder if outcome.thread else None
-        tasks.bind_conversation(db, task, thread, task.folder or began_in)
+        tasks.bind_conversation(db, task, thread, task.folder or began_in, run.host)
         if outcome.verdict in ("finished", "gave-up") and task.state in ("active", "paused"):
             tasks.move_cursor(db, task, None)
             tasks.set_state(db, task, "completed")

@@ -53,7 +53,14 @@ def summaries(context: Context, stored: Sequence[StoredTask]) -> list[Task]:
         ceiling = load_ceiling(context.home)
     except RefusedError as error:
         ceiling = error
-    return [_summary(context, task, active.get(task.id), ceiling) for task in stored]
+    found = [_summary(context, task, active.get(task.id), ceiling) for task in stored]
+    if context.db.is_shared:
+        from rotina.service.team import absences_of
+
+        for summary, absence in zip(found, absences_of(context, stored), strict=True):
+            if absence:
+                summary.needs_attention, summary.attention = True, absence
+    return found
 
 
 def _summary(context: Context, task: StoredTask, active: RunState | None, ceiling: Ceiling | RefusedError) -> Task:
@@ -61,6 +68,8 @@ def _summary(context: Context, task: StoredTask, active: RunState | None, ceilin
     try:
         definition = task.definition
         sandbox = definition.options.sandbox
+        if task.route != tasks.host_route(context.db.host):
+            ceiling = Ceiling()  # the one that counts is on the machine that runs it
         if isinstance(ceiling, RefusedError):
             attention = str(ceiling)
         else:

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 
 from rotina.ceiling import load_ceiling
-from rotina.ledger import history, inbox, output, runs, tasks
+from rotina.ledger import history, hosts, inbox, output, runs, tasks
 from rotina.model.errors import InvalidError, NotFoundError, RefusedError
 from rotina.model.limits import MAX_CHAIN_DEPTH
 from rotina.model.records import Item, Run, run_number
@@ -25,7 +25,7 @@ def start(context: Context, name: str) -> Run:
         task = tasks.named(db, name)
         check_approved(context, task)
         check_may_start(context, task, "run")
-        if not task.definition.options.runs_on:
+        if task.route == tasks.host_route(db.host):
             load_ceiling(context.home).permissions(task.definition.options)
         if active := runs.active_of(db, task.id):
             raise RefusedError(
@@ -43,7 +43,10 @@ def start(context: Context, name: str) -> Run:
 
 def check_startable(context: Context, name: str) -> None:
     """For a caller that will wait for the run: refuse before queueing what nothing would start."""
-    is_local = tasks.named(context.db, name).route == tasks.host_route(context.db.host)
+    route = tasks.named(context.db, name).route
+    is_local = route == tasks.host_route(context.db.host)
+    if not is_local and route not in hosts.served(context.db, context.now()):
+        raise RefusedError(f"'{name}' cannot start now. {hosts.why_unserved(route)} Or queue it with --detach.")
     if is_local and not context.home.has_scheduler() and not scheduler.may_autostart(context):
         raise RefusedError("No scheduler is running, and ROTINA_AUTOSTART forbids starting one. Run `rotina serve`.")
 
@@ -75,7 +78,7 @@ def stop(context: Context, name: str) -> Run:
                 due.conclude(db, task, now)
     for _ in scheduler.polling(_SECONDS_TO_STOP):
         stopped = history.get(db, run.id)
-        if not stopped.is_active or _is_abandoned(context, stopped):
+        if not stopped.is_active or _is_abandoned(context, stopped) or _is_on_silent_host(context, stopped):
             break
     return stopped
 
@@ -158,6 +161,11 @@ def follow(context: Context, run_id: int) -> Iterator[Entry | Item]:
                 if item.awaits_answer and item.id not in shown:
                     shown.add(item.id)
                     yield item
+        if _is_on_silent_host(context, run):
+            raise RefusedError(
+                f"{run.host} is silent, and run {run_id} is still marked {run.state}. "
+                f"If that machine is gone for good, `rotina release {run_id}` frees the task."
+            )
         if _is_abandoned(context, run):
             raise RefusedError(
                 f"The scheduler has gone, and run {run_id} is still marked {run.state}. "
@@ -169,6 +177,13 @@ def wait(context: Context, run_id: int) -> Run:
     for _ in follow(context, run_id):
         pass
     return history.get(context.db, run_id)
+
+
+def _is_on_silent_host(context: Context, run: Run) -> bool:
+    db = context.db
+    if run.host is None or run.host == db.host or tasks.host_route(run.host) in hosts.served(db, context.now()):
+        return False
+    return history.get(db, run.id).is_active
 
 
 def _is_abandoned(context: Context, run: Run) -> bool:

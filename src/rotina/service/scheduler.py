@@ -35,11 +35,18 @@ def _comes_true(condition: Callable[[], object], seconds: float | None) -> bool:
     return any(condition() for _ in polling(seconds))
 
 
-def serve(context: Context, labels: Sequence[str] = ()) -> None:
+def serve(context: Context, labels: Sequence[str] | None = None) -> None:
+    """In a team, with no `labels` it has those that this home's worker last had."""
     from rotina.scheduler import server
     from rotina.service.duties import duties_for
 
-    server.serve(context.home, context.db, labels, duties_for(context.db))
+    duties = duties_for(context.db)
+    if context.db.is_shared:
+        from rotina.service import team
+
+        labels = team.last_labels(context) if labels is None else labels
+        duties = [*team.duties(labels), *duties]
+    server.serve(context.home, context.db, labels or (), duties)
 
 
 def state(context: Context) -> SchedulerState:

@@ -17,7 +17,7 @@ def usage(context: Context, name: str | None = None, *, days: int = 30) -> list[
     if not 1 <= days <= 10_000:
         raise InvalidError(f"Cannot show {days} days. Ask for 1 to 10,000.")
     task_id = tasks.named(context.db, name, or_deleted=True).id if name else None
-    return spend.since(context.db, day_of(context.now() - (days - 1) * DAY), task_id)
+    return spend.since(context.db, day_of(context.now() - (days - 1) * DAY, context.db.zone), task_id)
 
 
 def back_up(context: Context, destination: str | None = None) -> str:
