@@ -1,0 +1,1 @@
+"""What a scheduler does when it shares its ledger with others."""
