@@ -52,4 +52,5 @@ def install(agents: tuple[str, ...], only_print: bool, as_json: bool) -> None:
             display.complain(f"Not registered with {each.agent}. {each.problem}")
         elif not as_json:
             display.say(f"Registered with {each.agent}. Conversations started from now on have Rotina's tools.")
+        display.warn(each.note)
     sys.exit(1 if any(each.problem for each in done) else 0)

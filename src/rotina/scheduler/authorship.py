@@ -13,14 +13,15 @@ from rotina.ledger.watched_files import Spell
 from rotina.model.errors import RefusedError
 from rotina.model.instants import wall_clock
 from rotina.model.permissions import is_within
-
-_FILE_CLOCKS_LAG = 10  # files are stamped by a clock that moves once in a few milliseconds
+from rotina.scheduler.events import IfOwn
+from rotina.scheduler.stillness import FILE_CLOCKS_LAG, Stillness
 
 
 class Authorship:
     """For one batch of changes that `task` watched_files."""
 
-    def __init__(self, home: Home, db: Database, task: StoredTask) -> None:
+    def __init__(self, home: Home, db: Database, task: StoredTask, stillness: Stillness) -> None:
+        self._stillness = stillness
         self._home = home
         self._db = db
         self._task = task
@@ -40,11 +41,20 @@ class Authorship:
         possible = [
             spell
             for spell in self._spells
-            if spell.started_at - _FILE_CLOCKS_LAG <= instant <= (spell.finished_at or instant)
+            if spell.started_at - FILE_CLOCKS_LAG <= instant <= (spell.finished_at or instant)
             and any(is_within(path, folder) for folder in self._writable(spell))
         ]
         likeliest = max(possible, key=lambda spell: (spell.task_id == self._task.id, spell.depth), default=None)
         return likeliest.run_id if likeliest else None
+
+    def if_own(self, run_id: int | None, instant: int, status: os.stat_result | None, *, resized: bool) -> IfOwn:
+        """A run that was still did not do it. It stays the cause, to bound a loop through a server that it called."""
+        activity = self._stillness.by_run.get(run_id or 0)
+        if activity and instant - self._clocks_gap in activity.asleep:
+            return "pending"
+        if activity and status and status.st_size and resized and status.st_mtime_ns // 10**6 in activity.not_writing:
+            return "pending"
+        return "kept" if status else "own"
 
     @functools.cached_property
     def _spells(self) -> list[Spell]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
@@ -11,6 +12,9 @@ from rotina.ledger.tasks import StoredTask
 from rotina.model.limits import MAX_CHAIN_DEPTH, check_size
 from rotina.model.text import storable
 from rotina.scheduler import due
+
+# Dropped; handed to the next run without starting one; or taken like any other.
+IfOwn = Literal["own", "kept", "pending"]
 
 
 def listeners_here(db: Database, pattern: str) -> list[StoredTask]:
@@ -30,12 +34,12 @@ def publish(
     key: str | None = None,
     parent_run_id: int | None = None,
     listeners: Sequence[StoredTask] | None = None,
-    is_guess: bool = False,
+    if_own: IfOwn = "own",
 ) -> int:
     """Record an event and what it means for each task that listens. A replayed `key` is only counted.
 
-    `topic` is spelled as in `--on`. `parent_run_id` is the run that caused it, if one did. With `is_guess`,
-    it may as well have been a person: that run's task is not woken, but gets the event with its next run.
+    `topic` is spelled as in `--on`. `parent_run_id` is the run that caused it, if one did. Where that is
+    only a guess, `if_own` says what becomes of the event for that run's own task.
     """
     encoded = msgspec.json.encode(data)
     check_size("The event", len(encoded))
@@ -47,19 +51,19 @@ def publish(
         return event_id
     for task in events.listeners(db, topic) if listeners is None else listeners:
         with due.isolated(db, task, now):
-            outcome = _outcome(task, data, cause_task, depth, now)
-            events.deliver(db, event_id, task.id, "kept" if is_guess and outcome == "own" else outcome)
+            outcome = _outcome(task, data, if_own if task.id == cause_task else "pending", depth, now)
+            events.deliver(db, event_id, task.id, outcome)
             if outcome == "too-deep":
                 text = f"Not started on {topic}: the chain of runs has reached its depth limit of {MAX_CHAIN_DEPTH}."
                 inbox.post(db, "notice", text, now, task_id=task.id, run_id=parent_run_id, reason="depth")
     return event_id
 
 
-def _outcome(task: StoredTask, data: object, cause_task: int | None, depth: int, now: int) -> str:
+def _outcome(task: StoredTask, data: object, at_best: IfOwn, depth: int, now: int) -> str:
     if not matches(task.definition.options.filter, data):
         return "filtered"
-    if task.id == cause_task:
-        return "own"
+    if at_best != "pending":
+        return at_best
     if not task.is_live or due.has_run_out(task, now):
         return "paused"
     return "too-deep" if depth > MAX_CHAIN_DEPTH else "pending"

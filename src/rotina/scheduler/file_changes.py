@@ -14,6 +14,7 @@ from rotina.model.text import storable
 from rotina.scheduler.authorship import Authorship
 from rotina.scheduler.events import publish
 from rotina.scheduler.globs import Glob
+from rotina.scheduler.stillness import Stillness
 from rotina.scheduler.watching import UNWATCHED_SECONDS, changes_under
 
 MOST_FILES = 200_000
@@ -25,7 +26,10 @@ _Found = Mapping[str, os.stat_result]
 
 
 class GlobWatcher:
-    def __init__(self, home: Home, db: Database, topic: str, folder: str, listeners: Sequence[StoredTask]) -> None:
+    def __init__(
+        self, home: Home, db: Database, stillness: Stillness, topic: str, folder: str, listeners: Sequence[StoredTask]
+    ) -> None:
+        self._stillness = stillness
         self._home = home
         self._db = db
         self._topic = topic
@@ -81,7 +85,7 @@ class GlobWatcher:
                 with self._db.write():
                     if self._stopped.is_set():  # its successor compares for itself
                         return
-                    memory.record(changed, found, Authorship(self._home, self._db, memory.task))
+                    memory.record(changed, found, Authorship(self._home, self._db, memory.task, self._stillness))
                 self._db.wake_schedulers()
 
     def _unnotified(self, why: str) -> None:
@@ -141,7 +145,9 @@ class _Memory:
             change = "deleted" if status is None else "modified" if path in self._stamps else "added"
             data = {"path": path, "name": os.path.basename(path), "change": change}
             cause = authorship.cause(path, instant)
-            publish(db, self._topic, data, now, parent_run_id=cause, listeners=[task], is_guess=status is not None)
+            resized = not (status and self._stamps.get(path, "").endswith(f":{status.st_size}"))
+            if_own = authorship.if_own(cause, instant, status, resized=resized)
+            publish(db, self._topic, data, now, parent_run_id=cause, listeners=[task], if_own=if_own)
         watched_files.update(db, task.id, self._topic, changed)
         for path, stamp in changed.items():
             if stamp is None:

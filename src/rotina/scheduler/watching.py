@@ -34,8 +34,10 @@ def changes_under(
         try:
             yield from _notified(folder, place, stopped, recursive, quiet)
         except (OSError, RuntimeError) as error:
-            # What goes away while the watch is being set is no trouble.
-            is_passing = isinstance(error, FileNotFoundError) or _nearest(folder) != place
+            # Neither what goes away while the watch is being set, nor a name that is not UTF-8, is any trouble.
+            is_passing = (
+                isinstance(error, FileNotFoundError) or "decode path" in str(error) or _nearest(folder) != place
+            )
             if not is_passing:
                 on_trouble(str(error))
             yield None

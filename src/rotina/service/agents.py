@@ -12,8 +12,11 @@ from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import InvalidError, NotFoundError
 from rotina.model.options import Options
 from rotina.service.context import Context
+from rotina.service.scheduler import polling
 
 THREAD_VARIABLES = {"claude": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID"}
+
+_SECONDS_TO_BE_SAVED = 3  # an agent saves a new conversation a little after it has begun
 
 
 def with_agent(
@@ -24,17 +27,17 @@ def with_agent(
     previous: StoredTask | None,
 ) -> Options:
     """Name the agent for good, so that installing another later changes nothing."""
-    config = load_config(context.home)
+    config, patience = load_config(context.home), 0
     if options.agent and options.agent not in config.agents:
         options = replace(options, agent=options.agent.lower())
     if options.thread and options.thread.lower() in ("new", "current"):
         options = replace(options, thread=options.thread.lower())
     if options.thread == "current":
-        options = _in_current_conversation(context, options)
+        options, patience = _in_current_conversation(context, options), _SECONDS_TO_BE_SAVED
     if options.thread not in (None, "new"):
         before = previous.definition.options if previous else Options()
         if (options.thread, options.agent) != (before.thread, before.agent):
-            return _in_conversation(options, changes, config, environment)
+            return _in_conversation(options, changes, config, environment, patience)
         if (options.project, options.no_project) != (before.project, before.no_project):
             raise InvalidError("A conversation is woken in its own folder. Change --thread along with the project.")
     if options.agent:
@@ -74,7 +77,7 @@ def _in_current_conversation(context: Context, options: Options) -> Options:
 
 
 def _in_conversation(
-    options: Options, changes: Mapping[str, Any], config: Config, environment: Mapping[str, str]
+    options: Options, changes: Mapping[str, Any], config: Config, environment: Mapping[str, str], patience: float
 ) -> Options:
     from rotina.processes.supervisor import supervised
 
@@ -85,7 +88,9 @@ def _in_conversation(
     installed = [agent for agent in installed_agents(config, environment) if agent in THREAD_VARIABLES]
     for agent in [options.agent] if options.agent else installed:
         with supervised(f"Asking {agent} for the conversation", 30) as supervisor:
-            found = driver_for(agent, config).find_conversation(options.thread or "", environment, supervisor)
+            driver, thread = driver_for(agent, config), options.thread or ""
+            looks = (driver.find_conversation(thread, environment, supervisor) for _ in polling(patience))
+            found = next(filter(None, looks), None)
         if found is None:
             continue
         folder = os.path.realpath(found.folder)

@@ -136,12 +136,12 @@ class Listener:
             if position == inbox.last_serial(db):
                 break
         self.position, self.is_over = position, is_idle
+        if is_idle and not task.approved:
+            raise RefusedError(f"'{task.name}' will not report. {catalog.why_unapproved(self._context, task)}")
         if news:
             return news
         if is_idle and task.state == "completed":
             return next(filter(None, (inbox.last_report(db, each.id) for each in reversed(family))), [])
-        if is_idle and not task.approved:
-            raise RefusedError(f"'{task.name}' will not report. {catalog.why_unapproved(self._context, task)}")
         if is_idle:
             raise RefusedError(f"'{task.name}' is {task.state}, so it will not report.")
         if not db.is_shared and not self._context.home.has_scheduler():

@@ -19,6 +19,8 @@ SERVER = "rotina"
 
 _LONGEST_WAIT = "1h"
 _TOOL_SECONDS = 3700  # longer than that wait
+# Codex begins a turn without the tools of a server that takes over a second to start, and the MCP library does.
+_GRACE, _GRACE_SECONDS = "mcp_optional_startup_grace_ms", 5
 # Codex gives a server next to no variables unless they are named. These are what tasks and the scheduler need.
 _FORWARDED = sorted(
     HARMLESS_NAMES
@@ -32,6 +34,11 @@ _Entry = dict[str, Any]
 class Registration(Struct):
     agent: str
     problem: str | None = None
+    note: str | None = None  # what else was changed
+
+
+class _CodexConfig(Struct):
+    config: dict[str, Any]
 
 
 def server_entry(context: Context) -> _Entry:
@@ -62,7 +69,7 @@ def register(context: Context, agents: Sequence[str] = ()) -> list[Registration]
             continue
         try:
             with supervised(f"Registering with {each.agent}", 60) as supervisor:
-                _REGISTRARS[each.agent](entry, environment, supervisor)
+                each.note = _REGISTRARS[each.agent](entry, environment, supervisor)
         except RotinaError as error:
             each.problem = str(error)
     return done
@@ -79,22 +86,23 @@ def _with_claude(entry: _Entry, environment: Mapping[str, str], supervisor: Supe
     claude("add-json", msgspec.json.encode(entry | {"timeout": _TOOL_SECONDS * 1000}).decode())
 
 
-def _with_codex(entry: _Entry, environment: Mapping[str, str], supervisor: Supervisor) -> None:
+def _with_codex(entry: _Entry, environment: Mapping[str, str], supervisor: Supervisor) -> str | None:
     """`codex mcp add` can set neither the variables to pass on nor the time limit."""
     from rotina.agents.codex import server
 
     # Key by key, so that what the person set for the server stays.
     values = entry | {"env_vars": _FORWARDED, "tool_timeout_sec": _TOOL_SECONDS, "startup_timeout_sec": 30}
-    edits = [
-        {"keyPath": f"mcp_servers.{SERVER}.{key}", "value": value, "mergeStrategy": "replace"}
-        for key, value in values.items()
-    ]
+    values = {f"mcp_servers.{SERVER}.{key}": value for key, value in values.items()}
     argv = server.command(find_program("codex", environment), environment)
     with server.connect(argv, environment, supervisor) as peer:
+        is_unset = peer.call("config/read", {}, _CodexConfig).config.get(_GRACE) is None
+        values |= {_GRACE: _GRACE_SECONDS * 1000} if is_unset else {}
+        edits = [{"keyPath": key, "value": value, "mergeStrategy": "replace"} for key, value in values.items()]
         peer.call("config/batchWrite", {"edits": edits}, object)
+    return f"Set {_GRACE}, so that a first message waits up to {_GRACE_SECONDS}s for MCP servers." if is_unset else None
 
 
-_REGISTRARS: dict[str, Callable[[_Entry, Mapping[str, str], Supervisor], None]] = {
+_REGISTRARS: dict[str, Callable[[_Entry, Mapping[str, str], Supervisor], str | None]] = {
     "claude": _with_claude,
     "codex": _with_codex,
 }
