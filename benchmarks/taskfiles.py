@@ -10,7 +10,7 @@ from rotina.ledger import tasks
 from rotina.service.context import Context
 
 FILES = 10_000
-SCHEDULES = ("weekdays at 9:{minute:02}", "every {hours} hours", "{minute} 4 * * 1", "monthly on 1 at 7:{minute:02}")
+SCHEDULES = ("weekdays at {time}", "every {minutes} minutes", "{minute} {hour} * * 1", "monthly on 1 at {time}")
 ACTIONS = (
     "command: ./check.sh {number} --{edition}\ntimeout: 5m\nenv:\n  - SHARD={number}\n---\n",
     "agent: claude\nsandbox: read-only\ncatch-up: true\n---\nReview part {number}, {edition}.\n\nName each fault.\n",
@@ -26,8 +26,9 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
 def write_files(folder: Path, edition: str) -> None:
     for number in range(FILES):
         text = f"---\nwhen: {SCHEDULES[number % len(SCHEDULES)]}\n{ACTIONS[number % len(ACTIONS)]}"
-        values = {"number": number, "minute": number % 60, "hours": 1 + number % 48, "edition": edition}
-        (folder / f"task-{number}.md").write_text(text.format(**values))
+        hour, minute = divmod(number // len(SCHEDULES) % 1440, 60)  # thousands of different schedules
+        times = {"hour": hour, "minute": minute, "time": f"{hour}:{minute:02}", "minutes": 60 + number}
+        (folder / f"task-{number}.md").write_text(text.format(number=number, edition=edition, **times))
 
 
 def apply(context: Context, folder: Path) -> tuple[float, float]:

@@ -65,7 +65,7 @@ def test_jobs_arrive_paused_with_their_times_and_what_was_left_behind(desk, save
         CRON_TZ=Asia/Tokyo
         DB_PASSWORD=hunter2
         @daily python3 /opt/backup.py
-        @reboot start-it
+        @reboot bash -c 'cd /srv; start-it'
         61 * * * * never
     """
     backup, other, boot, bad = results = imported(desk, saved(text))

@@ -5,6 +5,7 @@ import pytest
 
 from rotina.model.errors import InvalidError
 from rotina.model.instants import DAY, HOUR, MINUTE
+from rotina.service import tasks
 from rotina.service.importing import import_tasks
 from rotina.service.taskfiles import export
 from tests.support import codex_rig
@@ -117,7 +118,7 @@ def job(name, schedule=None, payload=None, **keys):
 def test_openclaw_jobs(desk, outside):
     argv = ["sh", "-c", 'cat; echo " $0 $MODE $PWD"', "$(touch x); 'y'"]
     jobs = [
-        job("Relatório", delivery={"mode": "announce", "channel": "slack"}, state={"nextRunAtMs": 1}),
+        job("Relato\u0301rio", delivery={"mode": "announce", "channel": "slack"}, state={"nextRunAtMs": 1}),
         job("once", {"kind": "at", "at": "2031-01-08T12:00:00"}, {"kind": "systemEvent", "text": "Remind me."}),
         job("every", {"kind": "every", "everyMs": 2 * HOUR, "anchorMs": desk.now - 400 * DAY + 7 * MINUTE}),
         job("six", {"kind": "cron", "expr": "0 30 8 * * *"}, {"kind": "agentTurn", "message": "Hi", "toolsAllow": []}),
@@ -156,3 +157,11 @@ def test_a_listing_can_be_piped_in(desk):
 def test_a_file_of_another_shape_is_refused_by_name(desk, scheduler, text):
     with pytest.raises(InvalidError, match=r"odd\.json"):
         import_tasks(desk.context, scheduler, desk.write("odd.json", text))
+
+
+def test_a_deleted_task_comes_again_on_either_ledger(desk, new_ledger):
+    desk.rotina.environment.update(new_ledger())
+    path = desk.write("jobs.json", json.dumps([job("a")]))
+    for _ in range(2):
+        assert imported(desk, "openclaw", path, agent="claude")["a"].outcome == "imported"
+        tasks.delete(desk.context, ["a"])

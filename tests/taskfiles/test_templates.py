@@ -118,7 +118,13 @@ def test_issue_triage_hands_over_each_item_once(rotina, model):
     rotina.use_agent(codex_rig, model)
     with Tracker() as github:
         variables = {**github.environment, "GH_HOST": "github.localhost", "NO_PROXY": "127.0.0.1"}
-        add(rotina, "issue-triage", env=[f"{name}={value}" for name, value in variables.items()])
+        env_file = rotina.user_home / "triage.env"
+        env_file.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+        github.open = []
+        elsewhere = from_template("issue-triage", ["repository=acme/shop"], {"no_project": True})
+        rotina.add("named", **elsewhere, env_file=str(env_file))
+        assert rotina.run("named").reason == "gate"
+        add(rotina, "issue-triage", env_file=str(env_file))
         model.script(verdict("finding", "1 needs an answer."), verdict("nothing", "Nobody is needed."))
         github.open = [{"html_url": "shop/issues/1", "title": "Old"}, {"html_url": "shop/pull/2", "draft": True}]
         assert (run := rotina.run("t")).state == "succeeded", run.summary

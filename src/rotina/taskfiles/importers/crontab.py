@@ -136,8 +136,8 @@ def _shell_line(rest: str, shell: str) -> str:
 
 def _program(command: str) -> str:
     """A guess at what the job is about, for its name."""
-    for step in re.split(r"&&|\|\||;", command[:500]):
-        words = [word for word in step.strip(" \t({").split() if not re.match(r"[-\d<>]|\w+=|.*\.lock$", word)]
+    for step in re.split(r"&&|\|\||;", re.sub(r"""['"({]""", "", command[:500])):
+        words = [word for word in step.split() if not re.match(r"[-\d<>]|\w+=|.*\.lock$", word)]
         names = [name for word in words if (name := os.path.basename(word)) not in _WRAPPERS]
         if names and names[0] not in ("cd", "test", "[", ".", "source", "sleep", "command"):
             return os.path.splitext(names[0])[0]

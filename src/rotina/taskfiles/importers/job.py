@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import Any, TypeVar
@@ -52,7 +53,8 @@ class Job(Struct, kw_only=True):
 
     @property
     def name(self) -> str:
-        return re.sub(r"[\W_]+", "-", self.title.lower())[:_LONGEST_NAME].strip("-") or "imported"
+        title = unicodedata.normalize("NFC", self.title.lower())
+        return re.sub(r"[\W_]+", "-", title)[:_LONGEST_NAME].strip("-") or "imported"
 
     @contextlib.contextmanager
     def translating(self) -> Iterator[None]:
