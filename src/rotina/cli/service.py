@@ -17,7 +17,6 @@ def service() -> None:
 
 @service.command()
 @click.option("--web", is_flag=True, help="Also keep the web page up.")
-@click.option("--label", "labels", metavar="LABEL", multiple=True, help="In a team, be a worker with this label.")
 @click.option("--deadline", metavar="DURATION", help="The watchdog's deadline. Default: 1h.")
 @click.option("--exchange", "exchanges", metavar="DIR", multiple=True, help="Have the watchdog look at this too.")
 @click.option("--manager", type=click.Choice(["systemd", "launchd"]), help="Default: this system's.")
@@ -25,7 +24,6 @@ def service() -> None:
 @json_option
 def install(
     web: bool,
-    labels: Sequence[str],
     deadline: str | None,
     exchanges: Sequence[str],
     manager: str | None,
@@ -39,7 +37,6 @@ def install(
     done = installation.install(
         Context.open(),
         web=web,
-        labels=labels,
         deadline=deadline,
         exchanges=exchanges,
         manager_name=manager,

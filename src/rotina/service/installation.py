@@ -10,7 +10,6 @@ from rotina.config import load_config
 from rotina.ledger import runs, tasks
 from rotina.model.errors import RefusedError
 from rotina.model.instants import SECOND
-from rotina.model.options import read_values
 from rotina.model.quantities import parse_duration
 from rotina.oversight.records import Installation
 from rotina.oversight.units import launcher
@@ -27,7 +26,6 @@ def install(
     context: Context,
     *,
     web: bool = False,
-    labels: Sequence[str] = (),
     deadline: str | None = None,
     exchanges: Sequence[str] = (),
     manager_name: str | None = None,
@@ -35,7 +33,7 @@ def install(
 ) -> Installation:
     """Write the units, in place of any earlier ones, and start them."""
     home, manager = context.home, manager_for(context.home, context.environment, manager_name)
-    units = _units(context, web, labels, deadline, exchanges)
+    units = _units(context, web, deadline, exchanges)
     absence = manager.absence() if start else None
     is_starting = start and not absence
     for role in COMPANIONS if is_starting else ():
@@ -76,17 +74,12 @@ def stop(context: Context, *, drain: bool = False) -> bool:
     return was_running
 
 
-def _units(
-    context: Context, web: bool, labels: Sequence[str], deadline: str | None, exchanges: Sequence[str]
-) -> list[Unit]:
-    if labels and not context.db.is_shared:
-        raise RefusedError("--label needs a shared ledger. Set ROTINA_DATABASE_URL, or leave the option out.")
+def _units(context: Context, web: bool, deadline: str | None, exchanges: Sequence[str]) -> list[Unit]:
     if deadline:
         parse_duration(deadline)
-    labels = [read_values({"runs-on": label})["runs_on"] for label in labels]
     watching = [f"--deadline={deadline}"] if deadline else []
     commands: dict[Role, list[str]] = {
-        "scheduler": ["worker", *(f"--label={label}" for label in labels)] if labels else ["serve"],
+        "scheduler": ["serve"],
         "watchdog": ["watchdog", *watching, *(f"--exchange={context.resolve(folder)}" for folder in exchanges)],
     }
     if web:

@@ -16,12 +16,11 @@ unset ROTINA_HOME ROTINA_DATABASE_URL XDG_DATA_HOME XDG_CONFIG_HOME
 {exports}
 cd /
 case $1 in
-    serve | worker) exec >>{scheduler_log} 2>&1 ;;
+    serve) exec >>{scheduler_log} 2>&1 ;;
     watchdog | web) exec >{state}/"$1".log 2>&1 ;;
 esac
 exec {python} -P -m rotina "$@"
 """
-_CARRIED = ("ROTINA_DATABASE_URL", "ROTINA_HOST")
 
 
 def path_of(home: Home) -> str:
@@ -31,7 +30,7 @@ def path_of(home: Home) -> str:
 def write_launcher(home: Home, environment: Mapping[str, str]) -> None:
     variables = harmless_variables(environment)
     # The PG variables are how a database URL leaves its password or certificates out.
-    variables |= {name: environment[name] for name in environment if name in _CARRIED or name.startswith("PG")}
+    variables |= {name: environment[name] for name in environment if name.startswith(("ROTINA_DATABASE_URL", "PG"))}
     if home.is_relocated:
         variables["ROTINA_HOME"] = home.state
     script = _SCRIPT.format(

@@ -17,6 +17,7 @@ from rotina.oversight.notify.courier import title_of
 from rotina.oversight.notify.sending import Message, send_to_all
 from rotina.oversight.notify.targets import Audience, label
 from rotina.oversight.watchdog.overdue import Overdue
+from rotina.scheduler.lapses import LONG_STEP_BACK
 
 _MOST_LISTED = 10
 
@@ -32,7 +33,7 @@ class Teller:
         self._quiet = min(deadline, HOUR) * 9 // 10
 
     def is_news(self, overdue: Overdue, told: Told | None) -> bool:
-        if told is None or told.at > self._now:  # the clock was put back
+        if told is None or told.at - self._now > LONG_STEP_BACK:  # told under a clock that was wrong
             return True
         return overdue.upto > told.upto and self._now - told.at >= self._quiet
 
