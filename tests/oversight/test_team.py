@@ -12,14 +12,13 @@ from rotina.oversight.notify.courier import Courier
 from rotina.oversight.notify.targets import Audience, address_news
 from rotina.service import events, oversight
 from rotina.service.watchdog import watch
-from tests.support.postgres import shared_server
 from tests.support.receivers import stand_in
 from tests.support.world import World
 
 
 @pytest.fixture
-def machines(tmp_path):
-    ledger, worlds = shared_server().new_ledger(), []
+def machines(tmp_path, postgres):
+    ledger, worlds = postgres.new_ledger(), []
     for name in ("laptop", "server"):
         home = Home.at(tmp_path / name / "rotina")
         home.create()
@@ -87,9 +86,9 @@ def test_verify_reads_its_proofs(machines):
     assert proved == ["prepared", "manual", "configured", "event"]
 
 
-def test_a_server_that_has_gone_is_the_alarm(rotina, hook):
+def test_a_server_that_has_gone_is_the_alarm(rotina, hook, postgres):
     (rotina.home / "config.toml").write_text(f'notify = "{hook.url}"')
-    gone = {"ROTINA_DATABASE_URL": shared_server().url("gone")}
+    gone = {"ROTINA_DATABASE_URL": postgres.url("gone")}
     assert [alarm["kind"] for alarm in rotina.json("watchdog", env=gone, expect=1)] == ["ledger"]
     [message] = hook.messages
     assert "sesame" not in message["message"]
