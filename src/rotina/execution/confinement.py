@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 import rotina
 from rotina.execution.context import Execution
+from rotina.execution.folders import reserve_repository
 from rotina.home import Home
 from rotina.ledger import tasks
 from rotina.model.permissions import Confinement, is_within
@@ -41,7 +42,7 @@ def confine(
     # Only what the run could otherwise write: naming a hidden path as read-only would uncover it.
     guarded = [
         path
-        for path in (*_repositories(open_folders, home), *_own_code())
+        for path in (*_repositories(open_folders, home), *reserve_repository(execution), *_own_code())
         if confinement.access_to(path) == "write" and path not in open_folders
     ]
     return replace(confinement, read_only=tuple(dict.fromkeys([*confinement.read_only, *guarded])))

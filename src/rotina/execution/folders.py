@@ -33,9 +33,37 @@ def leave_folders(execution: Execution) -> None:
 
         delete(execution.home.scratch(execution.run.id))
         delete(execution.temporary_path)
+        _release_repository(execution)
     if execution.options.no_project and not execution.options.leave_children:
         with contextlib.suppress(OSError):  # it stays if the run left something in it
             os.rmdir(_own_folder(execution))
+
+
+def reserve_repository(execution: Execution) -> list[str]:
+    """Where a project has no `.git`, an empty one stands in for the run, to be made read-only.
+
+    Otherwise the run could make a repository there, whose settings the next git outside the sandbox would obey.
+    """
+    if execution.permissions.sandbox != "workspace-write" or not (place := _repository_place(execution)):
+        return []
+    with contextlib.suppress(OSError):  # it is there already, or the run could not make it either
+        os.mkdir(place)
+    return [place]
+
+
+def _release_repository(execution: Execution) -> None:
+    place = _repository_place(execution)
+    if place and os.path.isdir(place) and not os.listdir(place):
+        from rotina.sandbox.layout import mount_points
+
+        if place not in mount_points():
+            with contextlib.suppress(FileNotFoundError):
+                os.rmdir(place)
+
+
+def _repository_place(execution: Execution) -> str | None:
+    project = execution.options.project
+    return f"{execution.path_here(project)}/.git" if project and not execution.definition.in_worktree else None
 
 
 def _own_folder(execution: Execution) -> str:

@@ -19,9 +19,10 @@ from rotina.handoff.trail import Handoff, describe
 from rotina.ledger.exchange import parties
 from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import iso
+from rotina.model.limits import MAX_TEXT_BYTES, check_size
 from rotina.scheduler.announcements import Announcer
 from rotina.service.context import Context
-from rotina.service.reach import is_callers
+from rotina.service.reach import holds_private, is_callers
 from rotina.service.scheduler import polling
 
 if TYPE_CHECKING:
@@ -75,6 +76,26 @@ def listing(context: Context, exchange: str | None = None, *, most_closed: int =
 def show(context: Context, request_id: str, exchange: str | None = None, *, revision: int | None = None) -> Handoff:
     with _opened(context, exchange) as opened:
         return describe(opened, find_id(opened, request_id), revision, thorough=True)
+
+
+def read_file(
+    context: Context, request_id: str, path: str, exchange: str | None = None, *, revision: int | None = None
+) -> str:
+    """The text of one of a request's inputs, or of its answer's file."""
+    with _opened(context, exchange) as opened:
+        handoff = describe(opened, find_id(opened, request_id), revision, thorough=True)
+        own = [each.path for each in handoff.inputs]
+        own += [handoff.answer.file] if handoff.answer and handoff.answer.file else []
+        if path not in own:
+            raise InvalidError(f"{handoff.id} has no file '{path}'. It has: {', '.join(own) or 'none'}.")
+        content = opened.read(opened.locate(path) or path)
+    if content is None:
+        raise RefusedError(f"{path} is missing from the exchange. Ask {handoff.origin} to send it again.")
+    check_size(path, len(content), MAX_TEXT_BYTES)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidError(f"{path} is not UTF-8 text. `rotina handoff pack {handoff.id}` gets it out.") from None
 
 
 def wait(
@@ -198,6 +219,8 @@ def _opened(context: Context, exchange: str | None) -> Iterator[Exchange]:
             f"An agent can use only an exchange in its own folder, or one that a task uses; {folder} is "
             "neither. A person can use it from the command line."
         )
+    if folder and context.by_agent and holds_private(context, folder):
+        raise RefusedError(f"{folder} holds Rotina's state or a task's env file. Use a folder of its own instead.")
     opened = open_exchange(context.db, folder)
     with explained(opened):
         yield opened

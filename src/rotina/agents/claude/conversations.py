@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
@@ -47,6 +48,11 @@ def find(thread: str, environment: Mapping[str, str]) -> Conversation | None:
 
 def may_be_open(thread: str, program: str, environment: Mapping[str, str], supervisor: Supervisor) -> bool:
     """Claude Code lets a second process resume an open conversation, and one of the two loses its turn."""
+    # Asking it takes as long as starting it, and it answers from the record that each of its processes keeps.
+    with contextlib.suppress(OSError):
+        records = [path for path in (config_folder(environment) / "sessions").iterdir() if path.suffix == ".json"]
+        if all(b'"sessionId"' in text and thread.encode() not in text for text in map(Path.read_bytes, records)):
+            return False
     listed = supervisor.run([program, "agents", "--json"], "/", environment)
     try:
         return _Live(thread) in msgspec.json.decode(listed.output, type=list[_Live])
