@@ -136,17 +136,15 @@ def _sources(context: Context, name: str | None) -> dict[str, str]:
 
 
 def _preparation(context: Context, rehearsal: "Rehearsal", task: StoredTask) -> list[Check]:
-    from rotina.oversight.watchdog.overdue import no_worker_for, serves
-
     db = context.db
     if not task.is_sound:
         return [problem("definition", "Its stored definition is damaged.", "Delete the task and add it again.")]
     this = hosts.this(db)
-    if task.route == tasks.host_route(db.host) or (this and serves(this, task)):
+    if task.route == tasks.host_route(db.host) or (this and task.route in this.routes):
         return rehearsal.of(task)
-    workers = [host.name for host in hosts.every(db) if host.is_ticking(context.now()) and serves(host, task)]
+    workers = [host.name for host in hosts.every(db) if host.is_ticking(context.now()) and task.route in host.routes]
     if not workers:
-        return [from_error("worker", no_worker_for(task))]
+        return [from_error("worker", hosts.why_unserved(task.route))]
     fix = f"Run `rotina doctor {task.name}` there."
     return [warning("worker", f"It runs on {', '.join(workers)}, which cannot be tried from here.", fix)]
 

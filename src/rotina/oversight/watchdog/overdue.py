@@ -39,10 +39,10 @@ def in_ledger(home: Home, db: Database, now: int, deadline: int) -> list[Overdue
             found.append(_abandoned(run, tasks.get(db, run.task_id), cause if run.host == db.host else elsewhere))
     covered = {each.task.id for each in found if each.task}
     for task in watches.listeners(db, cutoff):
-        own = [host for host in every if serves(host, task)]
+        own = [host for host in every if task.route in host.routes]
         last_tick = max((host.ticked_at for host in own), default=0)
         if task.id not in covered and last_tick <= cutoff and not any(host.name in ticking for host in own):
-            found.append(_unheard(task, last_tick, no_worker_for(task) if db.is_shared else cause))
+            found.append(_unheard(task, last_tick, hosts.why_unserved(task.route) if db.is_shared else cause))
     return found
 
 
@@ -73,20 +73,9 @@ def _queued(run: Unfinished, task: StoredTask, cause: str) -> Overdue:
 
 
 def _why_queued(task: StoredTask, every: list[hosts.Host], ticking: set[str]) -> str:
-    if any(host.name in ticking and serves(host, task) for host in every):
+    if any(host.name in ticking and task.route in host.routes for host in every):
         return "Other runs hold its project or every slot: see `rotina list`, and `rotina stop NAME` if one hangs."
-    return no_worker_for(task)
-
-
-def serves(host: hosts.Host, task: StoredTask) -> bool:
-    return task.route in (tasks.host_route(host.name), *map(tasks.label_route, host.labels.split()))
-
-
-def no_worker_for(task: StoredTask) -> str:
-    kind, _, name = task.route.partition(":")
-    if kind == "label":
-        return f"No worker labelled {name} is ticking. Start one with `rotina worker --label {name}`."
-    return f"Its machine, {name}, has no scheduler ticking. Run `rotina service start` there."
+    return hosts.why_unserved(task.route)
 
 
 def _abandoned(run: Unfinished, task: StoredTask, cause: str) -> Overdue:
