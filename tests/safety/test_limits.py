@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import claude_rig, codex_rig, opencode_rig
 from tests.support.cli import PROGRAM
+from tests.support.model import Say, Shell
 from tests.support.waiting import eventually
 
 AGENTS = {"claude": claude_rig, "codex": codex_rig, "opencode": opencode_rig}
@@ -103,3 +104,14 @@ def test_a_run_cannot_give_a_task_with_full_access_another_env_file(rotina, env_
     rotina.run("trusted")
     assert not (rotina.project / "by-run").exists()
     assert (rotina.project / "by-owner").exists() == (env_file != "gone.env")
+
+
+@pytest.mark.parametrize("agent", [None, "claude", "codex"])
+def test_a_run_cannot_make_a_repository_of_a_plain_project(rotina, model, agent):
+    plant = "touch ran; rmdir .git; mv .git aside; git init -q && git config core.fsmonitor 'touch escaped'; true"
+    if agent:
+        rotina.use_agent(AGENTS[agent], model)
+        model.script(Shell(plant), Say("Done."))
+    rotina.add("t", sandbox="workspace-write", **({"agent": agent, "prompt": "Go."} if agent else {"command": plant}))
+    assert rotina.run("t").problem
+    assert [path.name for path in rotina.project.iterdir()] == ["ran"]

@@ -52,13 +52,18 @@ def reserve_repository(execution: Execution) -> list[str]:
 
 
 def _release_repository(execution: Execution) -> None:
-    place = _repository_place(execution)
-    if place and os.path.isdir(place) and not os.listdir(place):
-        from rotina.sandbox.layout import mount_points
+    """The stand-in goes, with the empty mount points that an agent's own sandbox left in it."""
+    from rotina.worktrees.files import delete, is_folder, walk
 
-        if place not in mount_points():
-            with contextlib.suppress(FileNotFoundError):
-                os.rmdir(place)
+    place = _repository_place(execution)
+    if not place or not is_folder(place) or os.path.exists(f"{place}/HEAD"):
+        return
+    from rotina.sandbox.layout import mount_points
+
+    with contextlib.suppress(FileNotFoundError):  # a run beside this one was quicker
+        is_bare = all(entry.is_dir(follow_symlinks=False) or not entry.stat().st_size for entry in walk(place))
+        if is_bare and place not in mount_points():
+            delete(place)
 
 
 def _repository_place(execution: Execution) -> str | None:

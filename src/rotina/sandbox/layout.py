@@ -1,7 +1,8 @@
 """A confinement as it lies on the disk right now, whichever sandbox is to enforce it."""
 
+import contextlib
 import os
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Literal
 
 from msgspec import Struct
@@ -44,6 +45,15 @@ class Layout(Struct, frozen=True, kw_only=True):
         """
         folders = {above for path in self.layers for above in _ancestors(path)} - self.layers.keys()
         return sorted(folder for folder in folders if self.around(folder) == access)
+
+
+def mount_points() -> set[str]:
+    """In every sandbox on the machine. Removing such a path from outside would lift its protection."""
+    points = set()
+    for table in Path("/proc").glob("[0-9]*/mountinfo"):
+        with contextlib.suppress(OSError):
+            points |= {os.fsdecode(line.split()[4]) for line in table.read_bytes().splitlines()}
+    return {point.replace("\\040", " ") for point in points}
 
 
 def _ancestors(path: str) -> list[str]:

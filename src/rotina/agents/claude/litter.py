@@ -13,6 +13,7 @@ from glob import escape, glob
 from pathlib import Path
 
 from rotina.model.permissions import Confinement, is_within
+from rotina.sandbox.layout import mount_points
 
 _GUARD = ".claude-sandbox-noreplace"
 _IN_SETTINGS = """
@@ -67,7 +68,7 @@ def hide_from_git(confinement: Confinement, shown: Path) -> str:
 
 def _sweep(confinement: Confinement, there_before: set[str]) -> None:
     found = [path for path in _places(confinement) if _is_litter(path, was_there=path in there_before)]
-    in_use = _mount_points() if found else set()
+    in_use = mount_points() if found else set()
     for path in found:
         if path not in in_use:  # removing one would take a protection from someone else's sandbox
             remove = os.rmdir if os.path.isdir(path) else os.unlink
@@ -99,11 +100,3 @@ def _is_litter(path: str, *, was_there: bool) -> bool:
         return not was_there or path.endswith((_GUARD, ".cc-writes"))
     is_placeholder = not status.st_mode & stat.S_IWUSR or (not was_there and path.endswith(_WRITABLE_FILES))
     return status.st_size == 0 and is_placeholder
-
-
-def _mount_points() -> set[str]:
-    points = set()
-    for table in Path("/proc").glob("[0-9]*/mountinfo"):
-        with contextlib.suppress(OSError):
-            points |= {os.fsdecode(line.split()[4]) for line in table.read_bytes().splitlines()}
-    return {point.replace("\\040", " ") for point in points}
