@@ -71,7 +71,7 @@ def draft(
     permissions = ceiling.permissions(options)
     _check_enforceable(context, options, permissions)
     now = context.now()
-    definition, keeps_schedule = _timed(options, changes, previous, now)
+    definition, keeps_schedule = timed(options, changes, previous, now)
     definition = replace(
         definition, environment=environment, in_worktree=_in_worktree(options, permissions, changes, before)
     )
@@ -126,7 +126,7 @@ def _check_enforceable(context: Context, options: Options, permissions: Permissi
         check_limits_hold(options, permissions, load_config(context.home))
 
 
-def _timed(
+def timed(
     options: Options, changes: Mapping[str, Any], previous: StoredTask | None, now: int
 ) -> tuple[Definition, bool]:
     if options.tz:

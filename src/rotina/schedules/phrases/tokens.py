@@ -36,9 +36,7 @@ class Tokens:
         self.position = 0
         self._offsets: dict[int, int] = {}
         marked = re.sub(r"([0-9]+)\.?([ºª])", _ordinal, text.rstrip(".!"))
-        self._text = "".join(
-            letter for letter in normalize("NFKD", marked).casefold() if not combining(letter)
-        )
+        self._text = "".join(letter for letter in normalize("NFKD", marked).casefold() if not combining(letter))
         self._translate(list(re.finditer(_PIECE, self._text)))
 
     def peek(self, ahead: int = 0) -> str:
@@ -55,7 +53,10 @@ class Tokens:
 
     def take(self, *choices: str) -> str:
         """Move past the first of these token sequences that comes next, and return it. Else ''."""
+        first = self.peek()
         for choice in choices:
+            if not choice.startswith(first):
+                continue
             wanted = choice.split()
             if self.tokens[self.position : self.position + len(wanted)] == wanted:
                 self.position += len(wanted)
