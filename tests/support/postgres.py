@@ -63,7 +63,7 @@ class Postgres:
         self.port = _free_port()
         self._settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=UTC"]
         self._settings += [] if durable else ["fsync=off", "full_page_writes=off", "shared_buffers=32MB"]
-        self.start()
+        self._start()
 
     def url(self, database):
         return f"postgresql://rotina:{PASSWORD}@127.0.0.1:{self.port}/{database}"
@@ -76,36 +76,45 @@ class Postgres:
 
     def new_ledger(self):
         """The variables that select an empty ledger. It is the last one, emptied, which costs a tenth of a new one."""
-        variables, connection = self._ledger
-        connection.execute(_EMPTY_IT)
-        return dict(variables)
+        self._cleaner = self._cleaner or psycopg.connect(self._ledger["ROTINA_DATABASE_URL"], autocommit=True)
+        self._cleaner.execute(_EMPTY_IT)
+        return dict(self._ledger)
 
     @functools.cached_property
     def _ledger(self):
         variables = self.new_database()
         with tempfile.TemporaryDirectory() as home:
             open_ledger(Home.at(home), variables).close()
-        return variables, psycopg.connect(variables["ROTINA_DATABASE_URL"], autocommit=True)
+        return variables
 
-    def start(self):
+    def _start(self):
         argv = [_program("postgres"), "-D", "data", *(f"--{setting}" for setting in self._settings)]
         with open(self._folder / "log", "ab") as log:
             self._process = subprocess.Popen(argv, stdout=log, stderr=log, **self._as_owner)
-        self._admin = eventually(self._connect)
+        self._admin, self._cleaner = eventually(self._connect), None
 
     def _connect(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
         with contextlib.suppress(psycopg.OperationalError):
             return psycopg.connect(self.url("postgres"), autocommit=True)
 
-    def crash(self):
+    def _crash(self):
         """With no checkpoint, so the next start recovers from the log."""
-        self._admin.close()
+        for connection in filter(None, (self._admin, self._cleaner)):
+            connection.close()
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
 
+    @contextlib.contextmanager
+    def down(self):
+        self._crash()
+        try:
+            yield
+        finally:
+            self._start()
+
     def close(self):
-        self.crash()
+        self._crash()
         shutil.rmtree(self._folder)
 
 

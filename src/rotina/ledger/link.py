@@ -24,6 +24,7 @@ Failure = psycopg.Error
 
 _LONGEST_SILENCE_SECONDS = 20.0
 _PATIENT_SECONDS = 3600
+_LOST = psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout
 _DEFAULTS = {"connect_timeout": 5, "application_name": "rotina"}
 # The server ends the session of a machine that is cut off, well before others tire of waiting for its lock.
 _SESSION = """
@@ -68,7 +69,7 @@ class Address:
             advice = "Another program is holding it. `rotina status` lists the workers."
         elif isinstance(error, psycopg.errors.InsufficientPrivilege):
             advice = "Use the role that owns the database."
-        elif isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
+        elif error.sqlstate is None or isinstance(error, _LOST):
             advice = "Check the server, the network and ROTINA_DATABASE_URL."
         return LedgerError(f"Cannot use the ledger at {self.name}: {cause.rstrip('.')}. {advice}".strip())
 
@@ -142,8 +143,8 @@ def _rows(cursor: psycopg.Cursor[Any]) -> Callable[[Sequence[Any]], Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _row_class(names: tuple[bytes, ...]) -> type[tuple[Any, ...]]:
-    places = {name.decode(): place for place, name in reversed(list(enumerate(names)))}
+def _row_class(names: tuple[bytes | None, ...]) -> type[tuple[Any, ...]]:
+    places = {name.decode(): place for place, name in reversed(list(enumerate(names))) if name}
 
     class Row(tuple[Any, ...]):
         __slots__ = ()

@@ -109,7 +109,7 @@ class PostgresDatabase(Database):
                 self._read_clock(self._link, _BEGIN)
 
     def _fetch(self, sql: str, values: Sequence[object]) -> Sequence[Row]:
-        cursor = self._link.execute(numbered(sql), values or None)
+        cursor = self._link.execute(numbered(sql), values or None, prepare=False if sql == "COMMIT" else None)
         return () if cursor.rownumber is None else cursor.fetchall()
 
     def _read_clock(self, link: Link, sql: str) -> None:
