@@ -66,6 +66,26 @@ def test_a_heartbeat_and_a_follow_up_due_together_take_turns(rotina, model, agen
     assert "turn." in rotina("wait", follow_up["name"]).stdout
 
 
+@both_agents
+def test_a_conversation_held_open_is_forked_once_and_loses_no_turn(rotina, model, agent):
+    rotina.use_agent(RIGS[agent], model)
+    thread = begin(rotina, model, agent, "Remember Aardvark.")
+    rotina.add("beat", prompt="Look.", thread=thread, sandbox="danger-full-access")
+    model.script(verdict("nothing", "First turn."), verdict("nothing", "Second turn."))
+
+    with RIGS[agent].hold_open(rotina.environment, rotina.project, thread) as before:
+        first, second = rotina.run("beat"), rotina.run("beat")
+
+    assert thread != first.thread == second.thread == catalog.show(rotina.context, "beat").thread
+    assert "Aardvark" in model.requests[-1].text
+    assert model.requests[-1].text.count("This is Rotina") == 2
+    [notice] = rotina.inbox()
+    assert "forked" in notice.text
+    if agent == "codex":
+        with codex_rig.hold_open(rotina.environment, rotina.project, first.thread) as after:
+            assert (after["sandbox"], after["approvalPolicy"]) == (before["sandbox"], before["approvalPolicy"])
+
+
 def test_runs_that_each_ask_for_another_follow_up_stop_at_the_depth_limit(rotina, model, outside):
     rotina.use_agent(codex_rig, model)
     rotina.add("poll", prompt="Poll.", sandbox="read-only", approval="never")
@@ -130,10 +150,12 @@ def test_reply_goes_on_with_a_runs_conversation_and_open_resumes_it(rotina, mode
 
 def test_a_heartbeat_that_gives_up_stops_and_wait_exits_1(rotina, model):
     rotina.use_agent(claude_rig, model)
-    model.script(verdict("gave-up", "There is no log."))
-    rotina.add("beat", prompt="Watch.", thread="new", when="every 1s", limit=100)
+    model.script(verdict("nothing"), verdict("gave-up", "There is no log."))
+    rotina.add("beat", prompt="Watch.", thread="new", when="every 1s", limit=100, no_project=True)
     assert json.loads(rotina("wait", "beat", "--json", expect=1).stdout)["text"] == "There is no log."
     assert catalog.show(rotina.context, "beat").state == "completed"
+    [place] = {(run.thread, run.folder) for run in rotina.history() if run.started_at}
+    assert all(place)
 
 
 def test_what_has_no_conversation_or_no_report_says_so(rotina):

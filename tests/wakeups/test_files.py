@@ -2,15 +2,16 @@ import itertools
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from rotina.ledger import tasks as stored
 from rotina.ledger import watched_files
 from rotina.scheduler.globs import Glob
 from rotina.service import events, scheduler, tasks
+from tests.support.cli import PROGRAM
 from tests.support.waiting import eventually
 from tests.support.wakeups import ended, held_until, outcomes
 
@@ -158,24 +159,21 @@ def test_a_change_made_while_the_run_was_not_writing_starts_the_next(rotina, out
     assert outcomes(rotina).count("taken") == next(numbers) + 2
 
 
-def test_a_watch_that_the_system_refuses_is_reported_and_kept_up_by_looking(rotina):
-    watch(rotina, "first", "first.txt")
-    process = psutil.Process(rotina.scheduler_pid)
-    # With no descriptor to spare it fails as at the inotify limit, which is the whole machine's to share.
-    usual = process.rlimit(psutil.RLIMIT_NOFILE)
-    used = {int(path.name) for path in Path(f"/proc/{process.pid}/fd").iterdir()}
-    spare = [number for number in range(len(used) + 2) if number not in used]
-    process.rlimit(psutil.RLIMIT_NOFILE, (spare[1] + 1, usual[1]))
-    rotina.add("t", on="file:*.csv", command="true")
+def test_a_watch_past_the_inotify_limit_is_reported_and_kept_up_by_looking(rotina):
+    for number in range(5):
+        (rotina.project / str(number)).mkdir()
+    rotina.add("t", on="file:**/*.csv", command="true")
     rotina.add("many", on="file:" + "{a,b}" * 11, command="true")
+    # The limit is that of a user namespace of its own, so nothing else on the machine feels it.
+    limited = f"echo 3 > /proc/sys/user/max_inotify_watches && {PROGRAM} service start"
+    subprocess.run(["unshare", "--map-root-user", "sh", "-c", limited], env=rotina.environment, check=True)
 
     eventually(lambda: len(rotina.inbox()) >= 2)
 
-    process.rlimit(psutil.RLIMIT_NOFILE, usual)
     told = {item.task: item.text for item in rotina.inbox()}
-    assert "fs.inotify" in told["t"]
+    assert "watch limit reached" in told["t"]
     assert "is not being watched" in told["many"]
-    write(rotina.project / "a.csv")
+    write(rotina.project / "4/a.csv")
     assert changes(rotina, "t", 1) == [("added", "a.csv")]
 
 

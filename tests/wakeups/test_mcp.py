@@ -128,6 +128,7 @@ def test_a_handoffs_round_trip(rotina, outside, exchange):
         assert "own folder" in mcp.refusal("send_handoff", **request, inputs=[str(path)], exchange=exchange)
     for folder in (outside, rotina.home):
         assert "own folder" in mcp.refusal("send_handoff", **request, exchange=str(folder))
+    assert "env file" in mcp.refusal("list_handoffs", exchange=".")
 
     sent = mcp("send_handoff", **request, inputs=["stock.csv"], exchange=exchange)["handoff"]
     which = {"request": sent["id"], "exchange": exchange}

@@ -8,6 +8,7 @@ from rotina.service import callers, catalog, conversations, inbox, runs, tasks
 from tests.support import claude_rig
 from tests.support.cli import Rotina
 from tests.support.model import Say
+from tests.support.repositories import make_repository
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def test_what_goes_beyond_is_held_whether_made_or_edited_in(rotina, agent, outsi
         {"ping": "http://127.0.0.1/ping"},
         *({"project": place} for place in (str(outside), "..", "link", ".git/hooks", "~")),
         *({"writable": ["sub", place]} for place in (str(outside), "link", ".git")),
-        *({"consume": "Analyst", "exchange": place} for place in (str(outside), "link/new")),
+        *({"consume": "Analyst", "exchange": place} for place in (str(outside), "link/new", ".")),
         *({"on": f"file:{glob}"} for glob in ("/**", "../*", "link/*", "~/*")),
     ]
     narrow = {"command": "true", "when": "daily at 9"}
@@ -59,10 +60,12 @@ def test_what_goes_beyond_is_held_whether_made_or_edited_in(rotina, agent, outsi
     assert "full access" in held_for(rotina, tasks.edit(agent, "within0", {"sandbox": None}))
 
 
-def test_a_prompts_rules_servers_and_path_are_held_too(rotina, agent):
+def test_a_prompts_rules_servers_repository_and_path_are_held_too(rotina, agent):
     prompt = {"prompt": "Work.", "agent": "claude"}
     for number, options in enumerate([{"allow": "curl"}, {"mcp": "mail"}]):
         assert held_for(rotina, tasks.add(agent, f"t{number}", prompt | options))
+    make_repository(rotina.project / "planted")
+    assert "worktree" in held_for(rotina, tasks.add(agent, "nested", prompt | {"project": "planted"}))
     planting = replace(agent, environment={**agent.environment, "PATH": f"{rotina.project}/.venv/bin:/usr/bin"})
     assert not held_for(rotina, tasks.add(planting, "in-place", prompt))
     assert "PATH" in held_for(rotina, tasks.add(planting, "elsewhere", prompt | {"no_project": True}))

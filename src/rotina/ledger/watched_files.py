@@ -29,9 +29,11 @@ def stamps(db: Database, task_id: int, topic: str) -> dict[str, str]:
 def update(db: Database, task_id: int, topic: str, changed: Mapping[str, str | None]) -> None:
     """None forgets a path."""
     key = task_id, db.host, topic
-    db.execute_many(f"DELETE FROM watched_files WHERE {_ONE} AND path = ?", [(*key, path) for path in changed])
+    gone = [(*key, path) for path, stamp in changed.items() if stamp is None]
+    db.execute_many(f"DELETE FROM watched_files WHERE {_ONE} AND path = ?", gone)
     db.execute_many(
-        "INSERT INTO watched_files (task_id, host, topic, path, stamp) VALUES (?, ?, ?, ?, ?)",
+        """INSERT INTO watched_files (task_id, host, topic, path, stamp) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (task_id, host, topic, path) DO UPDATE SET stamp = excluded.stamp""",
         [(*key, path, stamp) for path, stamp in changed.items() if stamp is not None],
     )
 

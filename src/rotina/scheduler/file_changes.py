@@ -21,6 +21,7 @@ MOST_FILES = 200_000
 
 _PLACE = ""  # no file has this path, so its row says where the glob was looking
 _MOST_LOOKED_AT = 200  # beyond so many changed paths, one sweep is cheaper
+_MOST_AT_ONCE = 2000  # in one transaction, which holds the scheduler up
 
 _Found = Mapping[str, os.stat_result]
 
@@ -81,18 +82,20 @@ class GlobWatcher:
         if unread:
             self._tell(f"misses what is in {unread[0].filename}: {unread[0].strerror}.")
         for memory in memories:
-            if changed := memory.differences(found, paths, [str(error.filename) for error in unread]):
+            changed = memory.differences(found, paths, [str(error.filename) for error in unread])
+            for start in range(0, len(changed), _MOST_AT_ONCE):
                 with self._db.write():
                     if self._stopped.is_set():  # its successor compares for itself
                         return
-                    memory.record(changed, found, Authorship(self._home, self._db, memory.task, self._stillness))
+                    authorship = Authorship(self._home, self._db, memory.task, self._stillness)
+                    memory.record(dict(changed[start : start + _MOST_AT_ONCE]), found, authorship)
                 self._db.wake_schedulers()
 
     def _unnotified(self, why: str) -> None:
         self._tell(
             f"gets no notifications from the system ({why}), so its files are looked at only every "
-            f"{UNWATCHED_SECONDS:g} seconds. On Linux, raise fs.inotify.max_user_watches and max_user_instances "
-            "with sysctl, or give a narrower glob."
+            f"{UNWATCHED_SECONDS:g} seconds. Give a narrower glob or, if a limit was reached on Linux, raise "
+            "fs.inotify.max_user_watches and max_user_instances with sysctl."
         )
 
     def _tell(self, trouble: str) -> None:
@@ -119,7 +122,9 @@ class _Memory:
     def _is_first_look(self) -> bool:
         return self._stamps.get(_PLACE) != self._folder
 
-    def differences(self, found: _Found, looked_at: Sequence[str], unread: Sequence[str]) -> dict[str, str | None]:
+    def differences(
+        self, found: _Found, looked_at: Sequence[str], unread: Sequence[str]
+    ) -> list[tuple[str, str | None]]:
         """The new stamp of each path that has changed, or None for one that has gone."""
         changed: dict[str, str | None] = {}
         seen, unseen = _prefixes(looked_at), _prefixes(unread)
@@ -131,12 +136,12 @@ class _Memory:
         for path, status in found.items():
             if (stamp := f"{status.st_mtime_ns}:{status.st_size}") != self._stamps.get(path):
                 changed[path] = stamp
-        return changed | ({_PLACE: self._folder} if self._is_first_look else {})
+        return sorted(changed.items()) + ([(_PLACE, self._folder)] if self._is_first_look else [])
 
     def record(self, changed: Mapping[str, str | None], found: _Found, authorship: Authorship) -> None:
         db, now = self._db, self._db.now()
         task = tasks.get(db, self.task.id)
-        for path in sorted(changed.keys() - {_PLACE}):
+        for path in filter(None, changed):
             status = found.get(path)
             instant = authorship.instant(path, status)
             # At the first look, only what was written since the task was saved is news.

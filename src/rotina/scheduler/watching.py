@@ -38,10 +38,21 @@ def changes_under(
             is_passing = (
                 isinstance(error, FileNotFoundError) or "decode path" in str(error) or _nearest(folder) != place
             )
-            if not is_passing:
+            if is_passing:
+                yield None
+                stopped.wait(_BETWEEN_CHECKS / 1000)
+            else:
                 on_trouble(str(error))
-            yield None
-            stopped.wait(_BETWEEN_CHECKS / 1000 if is_passing else UNWATCHED_SECONDS)
+                yield from _unnotified(stopped)
+
+
+def _unnotified(stopped: threading.Event) -> Iterator[Changes]:
+    """Sweeps for a while. Trying to watch more often would keep taking the watches that other programs need."""
+    for _ in range(round(SWEEP_SECONDS / UNWATCHED_SECONDS)):
+        began = time.monotonic()
+        yield None
+        if stopped.wait(max(UNWATCHED_SECONDS, (time.monotonic() - began) * 10)):
+            return
 
 
 def _notified(
@@ -60,7 +71,7 @@ def _notified(
         rust_timeout=_BETWEEN_CHECKS,
         yield_on_timeout=True,
         recursive=recursive and is_there,
-        ignore_permission_denied=True,
+        ignore_permission_denied=False,  # or it would hide every error, the inotify limit too
     ):
         paths = {path for _, path in changes}
         # A folder that is removed and made again may get the same number, but the watch has gone.

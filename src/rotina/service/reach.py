@@ -23,9 +23,19 @@ _FOLDERS = ("project", "exchange", "writable")
 
 def is_callers(context: Context, path: str) -> bool:
     """Whether a real path lies in the caller's folder, and is neither Rotina's own nor a task's env file."""
-    own, home = context.resolve(), context.home
-    private = [home.state, home.config, *(context.resolve(file) for file, _ in tasks.env_files(context.db))]
-    return is_within(path, own) and not any(is_within(path, each) and not is_within(own, each) for each in private)
+    own = context.resolve()
+    is_private = any(is_within(path, each) and not is_within(own, each) for each in _private_paths(context))
+    return is_within(path, own) and not is_private
+
+
+def holds_private(context: Context, folder: str) -> bool:
+    """A request can name any file in its exchange as an input, and so have it read or copied."""
+    return any(is_within(each, folder) for each in _private_paths(context))
+
+
+def _private_paths(context: Context) -> list[str]:
+    env_files = (context.resolve(file) for file, _ in tasks.env_files(context.db))
+    return [context.home.state, context.home.config, *env_files]
 
 
 def beyond_agents_reach(context: Context, task: StoredTask) -> list[str]:
@@ -51,6 +61,11 @@ def _excess(context: Context, task: StoredTask) -> list[str]:
             paths = value if isinstance(value, tuple) else (value,)
             if field not in _FOLDERS or not all(_is_workplace(context, path) for path in paths):
                 beyond.append(f"--{spelled(field)}")
+    if options.exchange and holds_private(context, options.exchange):
+        beyond.append("an exchange that holds private files")
+    if task.definition.in_worktree and options.project != context.resolve():
+        # The agent could have made that repository, whose settings git obeys outside the sandbox.
+        beyond.append("a worktree from another folder")
     written = {*options.writable, *([options.project] if sandbox == "workspace-write" else [])}
     if written & {"/", context.resolve(context.environment.get("HOME", "/"))}:
         beyond.append("writing to your whole home folder")
