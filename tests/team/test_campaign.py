@@ -135,7 +135,7 @@ def test_five_thousand_occurrences_are_accounted_for_once_through_every_fault(
     with postgres.down():
         end_while_down()
     campaign.go_on()
-    relay.cut_after = b"pg_advisory_xact_lock"  # with the ledger's lock in its hands
+    relay.cut_after = b"BEGIN"  # with the ledger's lock in its hands
     eventually(lambda: relay.is_cut)
     end_while_cut()
     campaign.go_on()

@@ -74,6 +74,25 @@ def test_a_held_lock_stops_no_reader_and_a_writer_only_for_a_while(connect):
         assert latest(other) == 0
 
 
+def test_a_holder_that_is_cut_off_in_the_middle_of_a_message_loses_the_lock(connect, monkeypatch):
+    monkeypatch.setattr(link, "_SESSION", f"{link._SESSION}; SET lock_timeout = 100")
+    holder, other = connect(), connect()
+
+    def write():
+        with contextlib.suppress(LedgerError), other.write():
+            return True
+
+    with contextlib.suppress(LedgerError), holder.write():
+        holder.rows("UPDATE clock SET latest = 1")
+        with holder.link() as held:
+            held.pgconn.enter_pipeline_mode()
+            held.pgconn.send_query_params(b"SELECT 1", None)
+            held.pgconn.send_flush_request()  # and never the batch's end
+            held.pgconn.flush()
+        eventually(write)
+    assert latest(other) == 0
+
+
 def test_a_silent_server_is_given_up_on(connect, relay, ledger, monkeypatch):
     db = connect(relay.through(ledger))
     relay.is_cut = True

@@ -35,13 +35,13 @@ def copy_in(source: SqliteDatabase, target: PostgresDatabase, rewrite: Rewrite) 
         link.be_patient()
         for table in tables(source):
             columns = _columns(source, table)
-            target.execute(f"DELETE FROM {table}")
+            link.execute(f"DELETE FROM {table}".encode())
             with link.cursor().copy(f"COPY {table} ({_listed(columns)}) FROM STDIN".encode()) as copy:
                 for values in _rows_of(source, table, columns):
                     row = dict(zip(columns, values, strict=True))
                     rewrite(table, row)
                     copy.write_row(list(row.values()))
-            target.execute(f"ANALYZE {table}")
+            link.execute(f"ANALYZE {table}".encode())
     for table, last in source.rows("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
         target.execute("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", table, last)
 
@@ -52,7 +52,7 @@ def copy_out(source: PostgresDatabase, home: Home, path: str) -> None:
     os.close(os.open(partial, os.O_CREAT | os.O_EXCL, 0o600))
     try:
         with contextlib.closing(SqliteDatabase(home, partial)) as target, source.link() as link:
-            source.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            link.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             link.be_patient()
             apply_migrations(target, up_to=source.version())
             target.execute("PRAGMA foreign_keys = OFF")  # a task may come before the one that pays for it

@@ -1,35 +1,31 @@
-"""A connection to PostgreSQL that answers as SQLite does, never waits without end, and never shows its URL."""
+"""A connection to PostgreSQL that never waits without end, and never shows its URL."""
 
-import functools
-import itertools
-import re
 import time
-from collections.abc import Callable, Generator, Sequence
-from typing import Any, SupportsIndex, TypeVar
+from collections.abc import Generator
+from typing import Any, TypeVar
 
 from rotina.ledger.membership import NEEDS_EXTRA
 from rotina.model.errors import InvalidError, LedgerError
 
 try:
     import psycopg
-    from psycopg.adapt import Loader
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.types.numeric import Int8Dumper
-    from psycopg.types.string import StrDumperUnknown
 except ImportError:
     raise LedgerError(NEEDS_EXTRA) from None
 
 Result = TypeVar("Result")
 Failure = psycopg.Error
+Locked = psycopg.errors.LockNotAvailable
 
 _LONGEST_SILENCE_SECONDS = 20.0
 _PATIENT_SECONDS = 3600
 _LOST = psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout
 _DEFAULTS = {"connect_timeout": 5, "application_name": "rotina"}
+# Statements are planned once, by their indexes: a plan made for an empty queue must still suit a full one.
 # The server ends the session of a machine that is cut off, well before others tire of waiting for its lock.
 _SESSION = """
-    SET search_path = rotina; SET jit = off; SET client_min_messages = error;
-    SET default_transaction_isolation = 'read committed';
+    SET search_path = rotina; SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
+    SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
     SET lock_timeout = '15s'; SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3
 """
@@ -54,18 +50,14 @@ class Address:
         self._parts: dict[str, Any] = {**_DEFAULTS, **parts, "client_encoding": "UTF8"}
 
     def connect(self) -> "Link":
-        link = Link.connect(autocommit=True, cursor_factory=psycopg.RawCursor, row_factory=_rows, **self._parts)
-        link.prepare_threshold, link.prepared_max = 2, 256
-        link.adapters.register_dumper(int, Int8Dumper)
-        link.adapters.register_dumper(str, _TextDumper)
-        link.adapters.register_loader("numeric", _NumberLoader)
-        link.execute(_SESSION, prepare=False)
+        link = Link.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **self._parts)
+        link.execute(_SESSION)
         return link
 
     def explained(self, error: psycopg.Error) -> LedgerError:
         cause = error.diag.message_primary or str(error).partition("\n")[0].rpartition("failed: ")[2]
         advice = ""
-        if isinstance(error, psycopg.errors.LockNotAvailable):
+        if isinstance(error, Locked):
             advice = "Another program is holding it. `rotina status` lists the workers."
         elif isinstance(error, psycopg.errors.InsufficientPrivilege):
             advice = "Use the role that owns the database."
@@ -79,15 +71,11 @@ class _SilenceError(psycopg.OperationalError):
 
 
 def is_timeout(error: psycopg.Error) -> bool:
-    return isinstance(error, _SilenceError | psycopg.errors.LockNotAvailable)
+    return isinstance(error, _SilenceError | Locked)
 
 
 class Link(psycopg.Connection[Any]):
     patience = _LONGEST_SILENCE_SECONDS
-
-    @property
-    def has_failed(self) -> bool:
-        return self.pgconn.transaction_status == psycopg.pq.TransactionStatus.INERROR
 
     def be_patient(self) -> None:
         """For one long transaction, such as a copy of everything."""
@@ -114,42 +102,3 @@ class Link(psycopg.Connection[Any]):
         except StopIteration as done:
             result: Result = done.value
             return result
-
-
-@functools.lru_cache(maxsize=1024)
-def numbered(sql: str) -> bytes:
-    """`?` as PostgreSQL spells it."""
-    numbers = itertools.count(1)
-    return re.sub(r"'[^']*'|\?", lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql).encode()
-
-
-class _TextDumper(StrDumperUnknown):
-    def dump(self, obj: str) -> bytes:
-        """PostgreSQL refuses a NUL, and one stray value must not fail every tick."""
-        return obj.replace("\0", "\ufffd").encode()
-
-
-class _NumberLoader(Loader):
-    """A sum of integers comes as a decimal."""
-
-    def load(self, data: Any) -> int | float:
-        text = bytes(data)
-        return float(text) if b"." in text else int(text)
-
-
-def _rows(cursor: psycopg.Cursor[Any]) -> Callable[[Sequence[Any]], Any]:
-    result = cursor.pgresult
-    return _row_class(tuple(map(result.fname, range(result.nfields))) if result else ())
-
-
-@functools.lru_cache(maxsize=256)
-def _row_class(names: tuple[bytes | None, ...]) -> type[tuple[Any, ...]]:
-    places = {name.decode(): place for place, name in reversed(list(enumerate(names))) if name}
-
-    class Row(tuple[Any, ...]):
-        __slots__ = ()
-
-        def __getitem__(self, column: str | SupportsIndex | slice, /) -> Any:
-            return super().__getitem__(places[column] if isinstance(column, str) else column)
-
-    return Row

@@ -10,14 +10,23 @@ from types import MappingProxyType
 from rotina.home import Home
 from rotina.ledger import membership
 from rotina.ledger.database import Database, Row
-from rotina.ledger.link import Address, Failure, Link, is_timeout, numbered
+from rotina.ledger.link import Address, Failure, Link, Locked, is_timeout
+from rotina.ledger.pipeline import Pipeline
 from rotina.ledger.schema import apply_migrations
 from rotina.model.errors import LedgerError, RefusedError
 
 BELL = "rotina_bell"
 
 _READ_CLOCK = "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
-_BEGIN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'rotina')}); {_READ_CLOCK}"
+_TAKE_LOCK = "SELECT pg_advisory_xact_lock(?)"
+_LOCK = int.from_bytes(b"rotina")
+# The server's own limit on an idle transaction does not reach one that was cut off in the middle of a message.
+_EVICT = """SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+            WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32) + objid::bigint = ?
+              AND datname = current_database() AND state = 'active' AND wait_event_type = 'Client'
+              AND query NOT LIKE 'COPY%'
+              AND state_change < clock_timestamp() - current_setting('lock_timeout')::interval / 2"""
+_STATEMENTS_AT_ONCE = 500
 _SECONDS_BETWEEN_CONNECTS = 0.5
 # Goes on counting while the machine sleeps, and is never set.
 _STEADY_CLOCK = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
@@ -40,7 +49,7 @@ class PostgresDatabase(Database):
         self.host = membership.host_name(home)
         self._home = home
         self._refusal, self._refused_until = "", 0.0
-        self._link = self._connect()
+        self._connect()
 
     def now(self) -> int:
         """The server's clock, read as each write begins and counted on from there, also through an outage."""
@@ -48,27 +57,26 @@ class PostgresDatabase(Database):
 
     def rows(self, sql: str, *values: object) -> Sequence[Row]:
         with self._turn:
-            if sql == "COMMIT" and self._link.has_failed:  # the server would roll back, and call that success
-                raise LedgerError(f"The ledger at {self.address.name} refused part of a change, so none was made.")
-            try:
-                try:
-                    return self._fetch(sql, values)
-                except Failure as error:
-                    if self._writing or not sql.startswith("SELECT"):
-                        raise
-                    self._reconnect_after(error)
-                    return self._fetch(sql, values)
-            except Failure as error:
-                raise self.address.explained(error) from None
+            may_repeat = not self._writing and sql.startswith("SELECT")
+            return self._ask([(sql, values)], may_repeat=may_repeat)
+
+    def execute(self, sql: str, *values: object) -> None:
+        """Inside a write it is sent with the next question or the commit, and fails there if it does."""
+        with self._turn:
+            if sql == "ROLLBACK":
+                self._pipeline.waiting.clear()
+            if (
+                self._writing
+                and sql not in ("COMMIT", "ROLLBACK")
+                and len(self._pipeline.waiting) < _STATEMENTS_AT_ONCE
+            ):
+                self._pipeline.add(sql, values)
+            else:
+                self.rows(sql, *values)
 
     def execute_many(self, sql: str, batch: Iterable[Sequence[object]]) -> None:
-        batch = list(batch)
-        if len(batch) < 4:  # too few to pay for a pipeline
-            for values in batch:
-                self.execute(sql, *values)
-            return
-        with self.link() as link:
-            link.cursor().executemany(numbered(sql), batch)
+        for values in batch:
+            self.execute(sql, *values)
 
     def version(self) -> int:
         return int(self.value("SELECT version FROM ledger_format"))
@@ -89,60 +97,56 @@ class PostgresDatabase(Database):
 
     def close(self) -> None:
         with self._turn:
-            self._link.close()
+            self._pipeline.link.close()
 
     @contextlib.contextmanager
     def link(self) -> Iterator[Link]:
         """For what only PostgreSQL can do."""
         with self._turn:
             try:
-                yield self._link
+                if self._pipeline.waiting:
+                    self._pipeline.flush()
+                yield self._pipeline.link
             except Failure as error:
                 raise self.address.explained(error) from None
 
     def _begin(self) -> None:
-        with self.link():
-            try:
-                self._read_clock(self._link, _BEGIN)
-            except Failure as error:
-                self._reconnect_after(error)
-                self._read_clock(self._link, _BEGIN)
+        self._set_clock(self._ask([("BEGIN", ()), (_TAKE_LOCK, [_LOCK]), (_READ_CLOCK, ())], may_repeat=True))
 
-    def _fetch(self, sql: str, values: Sequence[object]) -> Sequence[Row]:
-        cursor = self._link.execute(numbered(sql), values or None, prepare=False if sql == "COMMIT" else None)
-        return () if cursor.rownumber is None else cursor.fetchall()
-
-    def _read_clock(self, link: Link, sql: str) -> None:
-        try:
-            cursor = link.execute(sql.encode(), prepare=False)
-        except BaseException:
-            link.close()  # or it would stay inside a transaction that nobody ends
-            raise
-        arrived = _steady_time()
-        while cursor.nextset():
-            pass
-        # Behind by the answer's journey, so nothing starts early.
-        self._clock_offset: int = cursor.fetchall()[0][0] - arrived
-
-    def _reconnect_after(self, error: Failure) -> None:
+    def _ask(self, statements: Sequence[tuple[str, Sequence[object]]], *, may_repeat: bool) -> Sequence[Row]:
         """A connection that died while idle is replaced unseen. A wait that ran out is not begun again."""
-        if not self._link.closed or is_timeout(error):
-            raise error
-        self._link = self._connect()
+        if self._pipeline.link.closed and not self._writing:
+            self._connect()
+            may_repeat = False
+        for sql, values in statements:
+            self._pipeline.add(sql, values)
+        try:
+            return self._pipeline.flush()
+        except Failure as error:
+            if isinstance(error, Locked) and not self._writing:
+                with contextlib.suppress(LedgerError):
+                    self._ask([(_EVICT, [_LOCK])], may_repeat=False)
+            if not may_repeat or is_timeout(error):
+                raise self.address.explained(error) from None
+        return self._ask(statements, may_repeat=False)
 
-    def _connect(self) -> Link:
+    def _set_clock(self, answer: Sequence[Row]) -> None:
+        """Behind by the answer's journey, so nothing starts early."""
+        self._clock_offset: int = answer[0][0] - _steady_time()
+
+    def _connect(self) -> None:
         # Each thread that waited for its turn would otherwise wait out a try of its own.
         if time.monotonic() < self._refused_until:
             raise LedgerError(self._refusal)
         try:
-            link = self.address.connect()
-            self._read_clock(link, _READ_CLOCK)
+            self._pipeline = Pipeline(self.address.connect())
+            self._pipeline.add(_READ_CLOCK)
+            self._set_clock(self._pipeline.flush())
         except Failure as error:
             self._refusal = str(self.address.explained(error))
             self._refused_until = time.monotonic() + _SECONDS_BETWEEN_CONNECTS
             raise LedgerError(self._refusal) from None
-        self.zone = link.info.timezone
-        return link
+        self.zone = self._pipeline.link.info.timezone
 
 
 def _steady_time() -> int:

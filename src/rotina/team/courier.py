@@ -15,7 +15,7 @@ import msgspec
 
 from rotina.home import Home
 from rotina.ledger import tasks
-from rotina.ledger.link import Failure, Link, is_timeout
+from rotina.ledger.link import Failure, Link, Locked
 from rotina.ledger.postgres import BELL, PostgresDatabase
 from rotina.model.errors import RefusedError
 
@@ -51,7 +51,7 @@ class Courier:
             link = self._db.address.connect()
             link.execute(f"SELECT pg_advisory_lock({_HOST_LOCK})", [self._db.host])
         except Failure as error:
-            if not is_timeout(error):
+            if not isinstance(error, Locked):
                 raise self._db.address.explained(error) from None
             raise RefusedError(
                 f"Another scheduler is at work as {self._db.host}. If this home is a copy of that one's, "
