@@ -16,7 +16,7 @@ from tests.support.model import Say, ScriptedModel
 from tests.support.wakeups import verdict
 
 ROUNDS = 21
-AGENT_ROUNDS = 7
+AGENT_ROUNDS = 5
 
 
 def finish(context: Context, name: str, count: int) -> None:
@@ -55,7 +55,8 @@ def measure_events() -> None:
         kit.show(f"the same less the mean debounce of {debounce:g} ms", changed - debounce / 1000, goal="goal: 50 ms")
 
 
-def measure_agent(agent: str, rig: ModuleType, resuming: Callable[[str], list[str]]) -> None:
+def measure_agent(agent: str, rig: ModuleType, sandboxed: str, resuming: Callable[[str], list[str]]) -> None:
+    """`sandboxed` is the agent's option for its own sandbox, which a scheduled prompt has by default."""
     with ScriptedModel() as model, kit.scratch_home() as context:
         context.environment.update(rig.prepare(Path(context.folder).with_name("user"), model))
 
@@ -74,20 +75,25 @@ def measure_agent(agent: str, rig: ModuleType, resuming: Callable[[str], list[st
         scheduler.start(context)
         rounds = []
         for number in range(AGENT_ROUNDS):
-            new, thread = directly()
+            bare, _ = directly()
+            new, thread = directly(sandboxed)
             tasks.add(context, f"new{number}", {"when": "in 1 second", "prompt": "Look."})
             scheduled = when_due(f"new{number}")
-            resumed, _ = directly(*resuming(thread))
+            resumed, _ = directly(sandboxed, *resuming(thread))
             woken = when_due(conversations.follow_up(context, "in 2 seconds", "Look.", {"thread": thread}).name)
-            rounds.append((new, scheduled, resumed, woken))
-    new, scheduled, resumed, woken = map(statistics.median, zip(*rounds, strict=True))
-    kit.show(f"{agent} called directly, to its first request", new)
-    kit.show(f"{agent} from the due time", scheduled, new, "goal: 1.5x")
-    kit.show(f"{agent} resumed directly", resumed)
+            rounds.append((bare, new, scheduled, resumed, woken))
+    bare, new, scheduled, resumed, woken = map(statistics.median, zip(*rounds, strict=True))
+    kit.show(f"{agent} called directly, to its first request", bare)
+    kit.show(f"{agent} called directly, with its sandbox on", new, bare)
+    kit.show(f"{agent} from the due time, against the first", scheduled, bare)
+    kit.show(f"{agent} from the due time, against the second", scheduled, new, "goal: 1.5x")
+    kit.show(f"{agent} resumed directly, with its sandbox on", resumed)
     kit.show(f"{agent} woken, from the due time", woken, resumed, "goal: 1.5x")
 
 
 if __name__ == "__main__":
     measure_events()
-    measure_agent("claude", claude_rig, lambda thread: [f"--resume={thread}"])
-    measure_agent("codex", codex_rig, lambda thread: ["resume", thread])
+    measure_agent(
+        "claude", claude_rig, '--settings={"sandbox": {"enabled": true}}', lambda thread: [f"--resume={thread}"]
+    )
+    measure_agent("codex", codex_rig, "--sandbox=workspace-write", lambda thread: ["resume", thread])

@@ -93,7 +93,8 @@ def test_files_are_followed_into_folders_that_come_and_go(rotina, outside):
     assert [item.kind for item in rotina.inbox()] == ["finding"] * 6
 
 
-def test_changes_while_nothing_was_watching_are_found_afterwards(rotina):
+def test_changes_while_nothing_was_watching_are_found_afterwards(new_ledger, rotina):
+    rotina.environment.update(new_ledger())
     project, context = rotina.project, rotina.context
     for name in ("same", "edited", "gone"):
         write(project / f"{name}.txt")
