@@ -186,6 +186,8 @@ def test_prune_keeps_what_an_open_item_needs_and_the_spending(world):
     world.add("t", prompt="Look.")
     world.run("t", usage=Usage(7, 0))
     world.run("t", **finding("Archived."))
+    with world.db.write():
+        stored_inbox.post(world.db, "notice", "Of no run.", world.now)
     inbox.archive_all(world.context)
     world.run("t", **finding("Open."))
     world.sleep("10d")

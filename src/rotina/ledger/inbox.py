@@ -146,3 +146,11 @@ def last_report(db: Database, task_id: int) -> list[Item]:
     """The task's items from the last transaction that gave it any."""
     latest = db.value("SELECT updated_at FROM inbox WHERE task_id = ? ORDER BY serial DESC LIMIT 1", task_id)
     return _where(db, "i.task_id = ? AND i.updated_at = ? ORDER BY i.serial", task_id, latest) if latest else []
+
+
+def prune(db: Database, cutoff: int) -> None:
+    """Delete what was archived before `cutoff` and belongs to no run. A run's items go with the run."""
+    doomed = """SELECT id FROM inbox WHERE run_id IS NULL AND archived_at < ?
+                AND id NOT IN (SELECT item_id FROM approvals)"""
+    db.execute(f"DELETE FROM outbox WHERE item_id IN ({doomed})", cutoff)
+    db.execute(f"DELETE FROM inbox WHERE id IN ({doomed})", cutoff)

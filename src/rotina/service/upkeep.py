@@ -2,7 +2,7 @@
 
 import os
 
-from rotina.ledger import events, history, spend, tasks
+from rotina.ledger import events, history, inbox, spend, tasks
 from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import DAY, day_of, to_datetime
 from rotina.model.quantities import parse_duration
@@ -46,5 +46,6 @@ def prune(context: Context, older_than: str) -> int:
         if pruned < _PRUNED_AT_ONCE:
             break
     with db.write():
+        inbox.prune(db, cutoff)
         events.prune(db, cutoff)
     return total

@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
@@ -82,7 +83,17 @@ class Rehearsal:
         # No run has this id, and a heartbeat's own folder is left alone: a run may be at work in it.
         owner = f"doctor{os.urandom(4).hex()}"
         run = ActiveRun(
-            -os.getpid(), task.id, task.definition_id, "manual", "running", None, 0, None, owner, None, None
+            -threading.get_native_id(),
+            task.id,
+            task.definition_id,
+            "manual",
+            "running",
+            None,
+            0,
+            None,
+            owner,
+            None,
+            None,
         )
         execution = Execution(self._site, Job(run, replace(task, folder=None)))
         execution.control.allow(_PATIENCE_SECONDS)
