@@ -164,10 +164,11 @@ PIECES = [
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map(lambda pieces: "ok " + "".join(pieces)))
-def test_rules_agree_with_what_a_real_shell_runs(line):
+def test_rules_agree_with_what_a_real_shell_runs(tmp_path_factory, line):
     spies = "ok() { echo @ok >&3; }; bad() { echo @bad >&3; }; command_not_found_handle() { echo @other >&3; }"
     script = f'exec 3>&1 >/dev/null; PATH=/nowhere; {spies}; eval "$1"; wait'
-    ran = subprocess.run(["bash", "-c", script, "-", line], capture_output=True, text=True).stdout.split()
+    folder = tmp_path_factory.mktemp("redirections")
+    ran = subprocess.run(["bash", "-c", script, "-", line], cwd=folder, capture_output=True, text=True).stdout.split()
     if judge(command(line), ["ok"], []):
         assert set(ran) <= {"@ok"}
         assert len(ran) <= len(plain_commands(line))
