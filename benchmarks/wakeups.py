@@ -16,7 +16,7 @@ from tests.support.model import Say, ScriptedModel
 from tests.support.wakeups import verdict
 
 ROUNDS = 21
-AGENT_ROUNDS = 5
+AGENT_ROUNDS = 9
 
 
 def finish(context: Context, name: str, count: int) -> None:
