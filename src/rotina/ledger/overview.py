@@ -1,6 +1,7 @@
 """Reading a screenful at a time, in time that does not grow with the history."""
 
 from collections.abc import Collection, Sequence
+from datetime import date
 
 from msgspec import Struct
 
@@ -18,8 +19,8 @@ _GLIMPSE = """SELECT r.id, t.name, r.state, r.reason, r.problem, r.occurrences,
                      COALESCE(r.started_at, r.due_at, r.queued_at),
                      CASE WHEN r.started_at IS NULL THEN COALESCE(r.last_due_at, r.queued_at) ELSE r.finished_at END
               FROM runs r JOIN tasks t ON t.id = r.task_id WHERE r.occurrences > 0"""
-_SUMS = "SUM(runs) AS runs, SUM(input_tokens + output_tokens) AS tokens, SUM(cost_usd) AS cost"
-_SPENT = "FROM spend WHERE day >= ? AND task_id = COALESCE(?, task_id)"
+_SUMS = "SUM(runs), SUM(input_tokens + output_tokens), SUM(cost_usd)"
+_SPENT = "FROM spend WHERE day BETWEEN ? AND ? AND task_id = COALESCE(?, task_id)"
 
 
 class Glimpse(Struct):
@@ -40,6 +41,10 @@ class Total(Struct):
     runs: int
     tokens: int
     cost_usd: float | None
+
+    def __add__(self, other: "Total") -> "Total":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Total(self.label, self.runs + other.runs, self.tokens + other.tokens, sum(costs) if costs else None)
 
 
 def _containing(search: str) -> str:
@@ -85,14 +90,13 @@ def latest(db: Database, task_id: int | None, problems: bool, newest_id: int, mo
     return [Glimpse(*row) for row in db.rows(sql, newest_id, most)]
 
 
-def spend_by_day(db: Database, first_day: str, task_id: int | None) -> list[Total]:
-    return _totals(db, f"SELECT day, {_SUMS} {_SPENT} GROUP BY day", first_day, task_id)
+def spend_by_day(db: Database, first: date, last: date, task_id: int | None) -> list[Total]:
+    return _totals(db, f"SELECT day, {_SUMS} {_SPENT} GROUP BY day", str(first), str(last), task_id)
 
 
-def biggest_spenders(db: Database, first_day: str, task_id: int | None, most: int) -> list[Total]:
-    sums = f"SELECT task_id, {_SUMS} {_SPENT} GROUP BY task_id ORDER BY tokens DESC LIMIT ?"
-    sql = f"SELECT name, runs, tokens, cost FROM ({sums}) s JOIN tasks t ON t.id = s.task_id ORDER BY tokens DESC"
-    return _totals(db, sql, first_day, task_id, most)
+def spend_by_task(db: Database, first: date, last: date, task_id: int | None) -> list[Total]:
+    name = "(SELECT name FROM tasks WHERE id = task_id)"
+    return _totals(db, f"SELECT {name}, {_SUMS} {_SPENT} GROUP BY task_id", str(first), str(last), task_id)
 
 
 def _totals(db: Database, sql: str, *values: object) -> list[Total]:

@@ -1,7 +1,7 @@
 """Tasks, runs and spending summed up a screenful at a time."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -28,6 +28,7 @@ _ON_A_TIMELINE = 300
 _SPENDERS_SHOWN = 20
 _PROJECTS_OFFERED = 50
 _PREVIEWED = 4
+_PERIODS_REMEMBERED = 32
 
 
 class TaskPage(Struct):
@@ -39,6 +40,9 @@ class TaskPage(Struct):
 class Spending(Struct):
     days: list[Total]  # every day of the period, oldest first
     tasks: list[Total]  # those that spent the most tokens
+
+
+_closed_days: dict[tuple[str, date, date, int | None], Spending] = {}
 
 
 def task_page(context: Context, search: str, state: TaskState | None, skip: int, most: int) -> TaskPage:
@@ -60,12 +64,27 @@ def timeline(context: Context, listed: Sequence[Run], name: str | None, *, probl
 
 def spending(context: Context, name: str | None, days: int) -> Spending:
     today, task_id = to_datetime(context.now()).date(), _task_id(context, name)
-    period = [(today - timedelta(days=ago)).isoformat() for ago in reversed(range(days))]
-    spent = {total.label: total for total in overview.spend_by_day(context.db, period[0], task_id)}
+    period = [today - timedelta(days=ago) for ago in reversed(range(days))]
+    # Yesterday may still be today on another machine of the team. The days before it are summed only once.
+    first, first_open = period[0], period[max(days - 2, 0)]
+    key = (context.home.state, first, first_open, task_id)
+    if len(_closed_days) > _PERIODS_REMEMBERED:
+        _closed_days.clear()
+    closed = _closed_days.get(key) or _spent(context, first, first_open - timedelta(days=1), task_id)
+    _closed_days[key], recent = closed, _spent(context, first_open, today, task_id)
+    by_day = {total.label: total for total in closed.days + recent.days}
+    by_task: dict[str, Total] = {}
+    for total in closed.tasks + recent.tasks:
+        by_task[total.label] = by_task[total.label] + total if total.label in by_task else total
     return Spending(
-        [spent.get(day) or Total(day, 0, 0, None) for day in period],
-        overview.biggest_spenders(context.db, period[0], task_id, _SPENDERS_SHOWN),
+        [by_day.get(day) or Total(day, 0, 0, None) for day in map(str, period)],
+        sorted(by_task.values(), key=lambda total: -total.tokens)[:_SPENDERS_SHOWN],
     )
+
+
+def _spent(context: Context, first: date, last: date, task_id: int | None) -> Spending:
+    db = context.db
+    return Spending(overview.spend_by_day(db, first, last, task_id), overview.spend_by_task(db, first, last, task_id))
 
 
 def preview(context: Context, changes: Mapping[str, object], name: str | None) -> tuple[str, list[datetime]]:

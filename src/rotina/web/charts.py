@@ -71,14 +71,15 @@ def _ticks(first: int, last: int) -> list[tuple[float, str]]:
     """At round times of the wall clock."""
     least = (last - first) / _MOST_TICKS
     step = next((each for each in _STEPS if each >= least), math.ceil(least / (7 * DAY)) * 7 * DAY)
-    moment = to_datetime(first).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+    start, stride = to_datetime(first).replace(tzinfo=None), timedelta(milliseconds=step)
+    moment = start - (start - start.replace(hour=0, minute=0, second=0, microsecond=0)) % stride
     ticks = []
     while (at := 100 * (to_instant(moment.astimezone()) - first) / (last - first)) < 97:
         if at > 3:
             is_midnight = not (moment.hour or moment.minute or moment.second)
             form = f"{moment.day} %b" if is_midnight else "%H:%M" if step >= MINUTE else "%H:%M:%S"
             ticks.append((round(at, 2), moment.strftime(form)))
-        moment += timedelta(milliseconds=step)
+        moment += stride
     return ticks
 
 
@@ -87,4 +88,4 @@ def round_top(highest: float) -> float:
     if highest <= 0:
         return 2
     scale = 10.0 ** math.floor(math.log10(highest))
-    return next(factor * scale for factor in (1, 2, 3, 4, 6, 8, 10) if factor * scale >= highest)
+    return next(factor * scale for factor in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if factor * scale >= highest)

@@ -23,6 +23,7 @@ from rotina.web.rendering import render
 
 Result = TypeVar("Result")
 
+_MOST_IDLE = 4
 _STATUSES = {InvalidError: 400, NotFoundError: 404, LedgerError: 503, RotinaError: 409}
 
 
@@ -80,7 +81,7 @@ class Dispatcher:
             is_sound = False
             raise
         finally:
-            if is_sound:
+            if is_sound and len(self._idle) < _MOST_IDLE:
                 self._idle.append(context)
             else:
                 context.db.close()

@@ -3,7 +3,7 @@
 import functools
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
@@ -14,6 +14,13 @@ from rotina.model.text import plain_output, visible
 # Parsing is slow, and what is longer than this was not written to be read as prose.
 _LONGEST_PROSE = 20_000
 _SIGNS_OF_MARKDOWN = re.compile(r"^(#{1,4} \S|```|\|? ?:?-{3,}:? ?\|)|(?<!\S)\*\*\w|\]\(https?://", re.MULTILINE)
+_PAGES_OF_COMMANDS = {
+    r"rotina (?:inbox|approve i\d+)": "/inbox",
+    r"rotina doctor": "/health",
+    r"rotina (?:log|diff|keep|discard) (\d+)(?: -f)?": r"/runs/\1",
+    r"rotina history (\w[\w.-]*)": r"/history?task=\1",
+    r"rotina edit (\w[\w.-]*)(?: --[\w-]+)?": r"/tasks/\1/edit",
+}
 
 
 class _Parser(MarkdownIt):
@@ -60,23 +67,37 @@ def sentence(text: str) -> Markup:
     parts = visible(text).split("`")
     if len(parts) % 2 == 0:
         parts[-2:] = ["`".join(parts[-2:])]
-    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+    return Markup().join(_command(part) if at % 2 else part for at, part in enumerate(parts))
 
 
-def options(names: Iterable[str], except_for: str | None) -> Markup:
-    """A thousand are too many for a template's loop."""
-    listed = html.escape("\n".join(name for name in names if name != except_for))
-    return Markup(listed and "<option>" + listed.replace("\n", "<option>"))
+def _command(text: str) -> Markup:
+    """A command that has a page of its own links to it."""
+    code = Markup("<code>{}</code>").format(text)
+    for pattern, address in _PAGES_OF_COMMANDS.items():
+        if found := re.fullmatch(pattern, text):
+            return Markup('<a href="{}">{}</a>').format(found.expand(address), code)
+    return code
+
+
+def options(names: Sequence[str], chosen: str | None) -> Markup:
+    """A thousand are too many for a template's loop. One that is chosen is offered even if it has been deleted."""
+    offered = [*names, chosen] if chosen and chosen not in names else names
+    return Markup("".join(f"<option{' selected' * (name == chosen)}>{html.escape(name)}" for name in offered))
 
 
 def diff_lines(patch: str) -> Iterator[tuple[str, str]]:
-    """Each line of a patch, after what kind of line it is."""
-    in_hunk = False
-    for line in patch.removesuffix("\n").split("\n"):
-        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git "))
+    """The lines of a patch, each after what kind it is. A file's header from git comes down to its name."""
+    in_header = False
+    for number, line in enumerate(patch.removesuffix("\n").split("\n")):
         if line.startswith("diff --git "):
-            yield "file", line.removeprefix("diff --git ")
-        elif line.startswith("@@") or (not in_hunk and line.startswith(("--- ", "+++ ", "index ", "new file "))):
+            in_header = True
+            yield "file", re.sub(r"^a/(.*) b/\1$", r"\1", line.removeprefix("diff --git "))
+        elif line.startswith("@@"):
+            in_header = False
             yield "meta", line
-        else:
+        elif number < 2 and line.startswith(("--- ", "+++ ")):
+            yield "meta", line
+        elif not in_header:
             yield {"+": "added", "-": "removed"}.get(line[:1], "same"), line
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            yield "meta", line

@@ -1,5 +1,6 @@
 """The form that adds or edits a task. Its fields are the options, each as text."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,13 +16,26 @@ from rotina.web.operation import Operation
 from rotina.web.rendering import fragment, page
 
 # The template places these by hand, and the rest under Advanced. An empty folder stands for `no_project`.
-_PLACED = {"prompt", "command", "agent", "model", "project", "no_project", "sandbox", "network", "when", "limit"}
+_PLACED = "prompt command agent model effort project no_project sandbox network when limit".split()
+_LABELS = {
+    "tz": "Time zone",
+    "project": "Folder",
+    "sandbox": "Permissions",
+    "when": "Schedule",
+    "mcp": "MCP servers",
+    "env": "Variables",
+    "on": "Start on",
+}
 
 
 class Field(Struct):
     name: str
     option: Option
     text: str
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.name) or self.name.replace("-", " ").capitalize()
 
 
 def new(rotina: Rotina, template: str | None = None, **settings: str) -> Response:
@@ -32,7 +46,17 @@ def new(rotina: Rotina, template: str | None = None, **settings: str) -> Respons
         return page(rotina, "template.html", template=chosen)
     assignments = [f"{name.removeprefix('set-')}={value}" for name, value in settings.items()]
     options = taskfiles.from_template(template, assignments, {}) if template else {}
-    return _form(rotina, None, read_values(options), name=template or "", templates=[] if template else templates)
+    values = {"project": _started_in(), **read_values(options)}
+    return _form(rotina, None, values, name=template or "", templates=[] if template else templates)
+
+
+def _started_in() -> str:
+    """A person who ran `rotina web` in a project most likely means that one. A service starts in none."""
+    try:
+        folder = os.getcwd()
+    except FileNotFoundError:
+        return ""
+    return "" if folder in ("/", os.path.realpath(os.path.expanduser("~"))) else folder
 
 
 def edit(rotina: Rotina, name: str) -> Response:

@@ -3,7 +3,7 @@
 import { act, toast } from "./actions.js";
 import { onKey } from "./keys.js";
 import { refresh, visit } from "./pages.js";
-import { hasKey, signIn } from "./server.js";
+import { signIn } from "./server.js";
 import { enliven } from "./task-form.js";
 
 const THEME = "rotina.theme";
@@ -59,11 +59,10 @@ function applyTheme() {
 
 async function arrive() {
   const code = new URLSearchParams(location.hash.slice(1)).get("sign-in");
-  if (code) {
-    history.replaceState(null, "", location.pathname);
-    await signIn(code).catch((error) => hasKey() || toast(error.message, "bad"));
-  }
+  if (code) history.replaceState(null, "", location.pathname);
+  const refusal = code && (await signIn(code).catch((error) => error.message));
   await refresh();
+  if (refusal && document.getElementById("signed-out")) toast(refusal, "bad");
 }
 
 document.addEventListener("click", onClick);

@@ -44,7 +44,7 @@ function show(answer) {
 function enter(fresh) {
   shown = location.href;
   app().replaceWith(fresh);
-  (fresh.querySelector("[autofocus]") ?? fresh.querySelector("main")).focus({ preventScroll: true });
+  (fresh.querySelector("[data-focus]") ?? fresh.querySelector("main")).focus({ preventScroll: true });
   scrollTo(0, history.state?.top ?? 0);
   document.dispatchEvent(new Event("entered"));
 }

@@ -2,8 +2,6 @@
 
 const KEY = "rotina.key";
 
-export const hasKey = () => localStorage.getItem(KEY) !== null;
-
 export async function request(address, { method = "GET", body, key = localStorage.getItem(KEY) } = {}) {
   const offline = document.getElementById("offline");
   const headers = { Authorization: `Bearer ${key ?? ""}`, "Content-Type": "application/json" };

@@ -10,7 +10,7 @@ const PHRASES = {
   interval: (value) => `every ${value("every")}${value("unit")}`,
   hourly: (value) => `hourly at :${value("minute").padStart(2, "0")}`,
   daily: (value) => `daily at ${value("time")}`,
-  weekly: (value) => (value("day") ? `${value("day")} at ${value("time")}` : ""),
+  weekly: (value) => (value("day") ? `every ${value("day")} at ${value("time")}` : ""),
 };
 
 // Returns a function that gives what to send: only the fields that differ from what is saved.
