@@ -68,6 +68,7 @@ def fetcher(context: Context) -> Callable[[str], None]:
 
 def main() -> None:
     with served(*SMALL) as small, served(*LARGE) as large:
+        large("/api/status")  # waits for the server to be up
         first = {address: kit.seconds(partial(large, address)) for address in PAGES}
         slowest = max(first, key=first.get)
         kit.show(f"the slowest first answer: {slowest}", first[slowest])

@@ -34,6 +34,12 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals.update(url=url, counted=counted, charts=charts, markup=markup, words=wording)
 
 
+def prepare() -> None:
+    """Compile what most pages share, so that the first one does not wait for it."""
+    for shared in ("base.html", "parts.html", "items.html"):
+        _TEMPLATES.get_template(shared)
+
+
 def render(template: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
 

@@ -12,7 +12,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from rotina.service.context import Context
-from rotina.web import endpoints, hooks, openapi, pages, sessions, task_form
+from rotina.web import endpoints, hooks, openapi, pages, rendering, sessions, task_form
 from rotina.web.dispatch import Dispatcher, explain_http_error
 from rotina.web.guard import Guard
 
@@ -20,6 +20,7 @@ _SECONDS_TO_END = 2
 
 
 def serve(context: Context, listening: socket.socket) -> None:
+    rendering.prepare()
     dispatcher = Dispatcher(context)
     operations = [*pages.PAGES, *task_form.PAGES, *endpoints.ENDPOINTS, openapi.DOCUMENT]
     routes = [

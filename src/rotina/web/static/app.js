@@ -46,6 +46,10 @@ function onInput({ target: { form } }) {
   if (form && "filter" in form.dataset) visit(addressOf(form), { replace: true, inPlace: true });
 }
 
+function onToggle({ target }) {
+  if (target.matches(".reply[open]")) target.querySelector("textarea").focus();
+}
+
 // Switching back to what the system has follows the system again.
 function switchTheme() {
   if (localStorage.getItem(THEME)) localStorage.removeItem(THEME);
@@ -69,7 +73,7 @@ document.addEventListener("click", onClick);
 document.addEventListener("submit", onSubmit);
 document.addEventListener("input", onInput);
 document.addEventListener("keydown", onKey);
-document.addEventListener("toggle", ({ target }) => target.matches(".reply[open]") && target.querySelector("textarea").focus(), true);
+document.addEventListener("toggle", onToggle, { capture: true });
 document.addEventListener("entered", () => {
   const form = document.getElementById("task-form");
   taskBody = form && enliven(form);
