@@ -1,9 +1,10 @@
 """One, two and three workers on a throw-away PostgreSQL that syncs to disk, against one scheduler on SQLite.
 
-python -m benchmarks.team [lateness] [burst]
+python -m benchmarks.team [lateness] [burst] [look]
 """
 
 import contextlib
+import functools
 import statistics
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from pathlib import Path
 import psutil
 
 from benchmarks import kit
+from rotina.config import Config
 from rotina.ledger import hosts
 from rotina.model.instants import iso
+from rotina.scheduler.scheduler import Scheduler
 from rotina.service import tasks
 from rotina.service.context import Context
 from tests.support.postgres import Postgres
@@ -85,11 +88,26 @@ def burst(server: Postgres) -> None:
         kit.show(f"  {name}", taken, baseline, rate)
 
 
+def look(server: Postgres) -> None:
+    print("A look that finds nothing to do among 1,000 tasks, for all of which time it holds the write lock")
+    with kit.scratch_home() as alone, kit.scratch_home(**server.new_ledger()) as shared:
+        looks = {}
+        for name, context in (("SQLite", alone), ("PostgreSQL", shared)):
+            with context.write():
+                for number in range(1000):
+                    tasks.add(context, f"t{number}", {"when": "in 3 days", "command": "true"})
+            looks[name] = functools.partial(Scheduler(context.db, "owner", Config()).tick, None)
+        shared.db.execute("ANALYZE")
+        taken = kit.medians(300, **looks)
+    for name, seconds in taken.items():
+        kit.show(f"  {name}", seconds, taken["SQLite"])
+
+
 def cpu_seconds(pids: list[int]) -> float:
     return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
 
 
 if __name__ == "__main__":
     with contextlib.closing(Postgres(durable=True)) as postgres:
-        for part in sys.argv[1:] or ["lateness", "burst"]:
-            {"lateness": lateness, "burst": burst}[part](postgres)
+        for part in sys.argv[1:] or ["lateness", "burst", "look"]:
+            {"lateness": lateness, "burst": burst, "look": look}[part](postgres)

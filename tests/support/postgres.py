@@ -58,25 +58,28 @@ class Postgres:
             self._as_owner.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
             for path in (self._folder, self._folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
-        options = "-D data -U rotina -A md5 --pwfile password -E UTF8 --no-locale --no-sync".split()
+        options = "-D data -U admin -A md5 --pwfile password -E UTF8 --no-locale --no-sync".split()
         subprocess.run([_program("initdb"), *options], check=True, stdout=subprocess.DEVNULL, **self._as_owner)
         self.port = _free_port()
         self._settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "timezone=UTC"]
         self._settings += [] if durable else ["fsync=off", "full_page_writes=off", "shared_buffers=32MB"]
         self._start()
+        self._admin.execute(f"CREATE ROLE rotina LOGIN PASSWORD '{PASSWORD}'")
 
-    def url(self, database):
-        return f"postgresql://rotina:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self, database, role="rotina"):
+        return f"postgresql://{role}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def new_database(self, settings=""):
         """The variables that select a database with nothing in it."""
         name = f"team{next(self._numbers)}"
-        self._admin.execute(f"CREATE DATABASE {name} TEMPLATE template0 {settings}")
+        self._admin.execute(f"CREATE DATABASE {name} OWNER rotina TEMPLATE template0 {settings}")
         return {"ROTINA_DATABASE_URL": self.url(name)}
 
     def new_ledger(self):
         """The variables that select an empty ledger. It is the last one, emptied, which costs a tenth of a new one."""
-        self._cleaner = self._cleaner or psycopg.connect(self._ledger["ROTINA_DATABASE_URL"], autocommit=True)
+        self._cleaner = self._cleaner or psycopg.connect(
+            self._ledger["ROTINA_DATABASE_URL"], user="admin", autocommit=True
+        )
         self._cleaner.execute(_EMPTY_IT)
         return dict(self._ledger)
 
@@ -89,6 +92,8 @@ class Postgres:
 
     def _start(self):
         argv = [_program("postgres"), "-D", "data", *(f"--{setting}" for setting in self._settings)]
+        if shutil.which("setpriv"):  # so that it ends with a test process that is killed
+            argv = ["setpriv", "--pdeathsig", "QUIT", *argv]
         with open(self._folder / "log", "ab") as log:
             self._process = subprocess.Popen(argv, stdout=log, stderr=log, **self._as_owner)
         self._admin, self._cleaner = eventually(self._connect), None
@@ -96,7 +101,7 @@ class Postgres:
     def _connect(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
         with contextlib.suppress(psycopg.OperationalError):
-            return psycopg.connect(self.url("postgres"), autocommit=True)
+            return psycopg.connect(self.url("postgres", "admin"), autocommit=True)
 
     def _crash(self):
         """With no checkpoint, so the next start recovers from the log."""

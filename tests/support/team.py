@@ -5,9 +5,15 @@ import selectors
 import socket
 import threading
 
+from rotina.config import Config
 from rotina.ledger import hosts
+from rotina.model.instants import SECOND
+from rotina.model.quantities import parse_duration
+from rotina.scheduler.scheduler import Scheduler
+from rotina.team.lookout import Lookout
 from tests.support.cli import Rotina
 from tests.support.waiting import eventually
+from tests.support.world import World
 
 
 def name_home(home, name):
@@ -34,6 +40,32 @@ class Machine(Rotina):
     def close(self):
         super().close()
         assert not self.log_file.exists() or "Traceback" not in self.log_file.read_text(), self.log_file.read_text()
+
+
+class Crew:
+    """Machines under one passed-in clock, whose schedulers tick only when the test says."""
+
+    def __init__(self, root, ledger):
+        self._root, self._ledger = root, ledger
+        self.members = []
+
+    def join(self, name, *labels, **settings):
+        name_home(self._root / name / "rotina", name)
+        world = World(self._root / name, **self._ledger)
+        world.scheduler = Scheduler(world.db, name, Config(**settings), labels)
+        world.lookout = Lookout(world.context.home, world.db)
+        world.now = self.members[0].now if self.members else world.now
+        self.members.append(world)
+        return world
+
+    def live(self, duration, *awake):
+        """Time passes for all, and only those who are awake look at the ledger."""
+        for _ in range(parse_duration(duration) // (5 * SECOND)):
+            for world in self.members:
+                world.now += 5 * SECOND
+            for world in awake:
+                world.tick()
+                world.lookout.attend(world.now)
 
 
 class Relay:

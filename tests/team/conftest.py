@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from tests.support.team import Machine, Relay
+from tests.support.team import Crew, Machine, Relay
 
 
 @pytest.fixture
@@ -21,3 +21,11 @@ def machine(root, ledger):
 def relay(postgres):
     with contextlib.closing(Relay(postgres.port)) as made:
         yield made
+
+
+@pytest.fixture
+def crew(tmp_path, ledger):
+    made = Crew(tmp_path.resolve(), ledger)
+    yield made
+    for world in made.members:
+        world.db.close()

@@ -2,49 +2,11 @@
 
 import pytest
 
-from rotina.config import Config
 from rotina.ledger import spend
 from rotina.model.errors import RefusedError
-from rotina.model.instants import SECOND
-from rotina.model.quantities import parse_duration
 from rotina.model.transcript import Usage
-from rotina.scheduler.scheduler import Scheduler
 from rotina.service import inbox, runs, team
-from rotina.team.lookout import Lookout
-from tests.support.team import name_home
-from tests.support.world import World, at
-
-
-class Team:
-    def __init__(self, root, ledger):
-        self._root, self._ledger = root, ledger
-        self.members = []
-
-    def join(self, name, *labels, **settings):
-        name_home(self._root / name / "rotina", name)
-        world = World(self._root / name, **self._ledger)
-        world.scheduler = Scheduler(world.db, name, Config(**settings), labels)
-        world.lookout = Lookout(world.context.home, world.db)
-        world.now = self.members[0].now if self.members else world.now
-        self.members.append(world)
-        return world
-
-    def live(self, duration, *awake):
-        """Time passes for all, and only those who are awake look at the ledger."""
-        for _ in range(parse_duration(duration) // (5 * SECOND)):
-            for world in self.members:
-                world.now += 5 * SECOND
-            for world in awake:
-                world.tick()
-                world.lookout.attend(world.now)
-
-
-@pytest.fixture
-def crew(tmp_path, ledger):
-    made = Team(tmp_path.resolve(), ledger)
-    yield made
-    for world in made.members:
-        world.db.close()
+from tests.support.world import at
 
 
 def notices(world):
@@ -130,11 +92,12 @@ def test_a_release_frees_the_task_and_what_the_host_tells_later_is_kept_once(cre
     crew.live("1m", other)
     released = team.release(other.context, "r1")
     assert (released.state, released.reason, "@other" in released.summary) == ("interrupted", "released", True)
+    assert notices(other) == []
     with pytest.raises(RefusedError, match="already ended"):
         team.release(other.context, 1)
     runs.start(other.context, "t")
     crew.live("5s", other)
-    assert (other.at_work, notices(other)) == (["t"], [])
+    assert other.at_work == ["t"]
 
     assert lost.tick().stop == [1]
     job = lost.running[1]
@@ -182,3 +145,11 @@ def test_the_day_of_a_budget_is_the_databases_on_every_machine(crew):
     two.now = at("2027-01-04 15:00")
     two.run("t", usage=Usage(1, 1))
     assert [each.day for each in spend.since(two.db, "2027")] == ["2027-01-05", "2027-01-04"]
+
+
+def test_only_those_who_could_run_a_task_wake_for_it_and_the_others_stand_in(crew):
+    worker, other = crew.join("worker", "pool"), crew.join("other")
+    other.add("t", when="in 3 seconds", runs_on="pool", no_project=True)
+    for world in (worker, other):
+        world.tick()
+    assert [world.scheduler.wake_at - world.now for world in (worker, other)] == [3000, 5000]

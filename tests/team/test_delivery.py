@@ -8,25 +8,19 @@ import pytest
 
 from rotina.ledger import runs
 from rotina.model.options import read_values
-from rotina.scheduler.scheduler import Scheduler
 from rotina.service import defining
 from rotina.service.tasks import create
 from rotina.team.courier import Courier
-from tests.support.team import name_home
 from tests.support.waiting import eventually
-from tests.support.world import World
 
 
 @pytest.fixture
-def worker(tmp_path, ledger):
+def worker(crew):
     """Gives a machine whose courier is real, and whose scheduler ticks only when the test says."""
     with contextlib.ExitStack() as stack:
 
         def join(name, label):
-            name_home(tmp_path / name / "rotina", name)
-            world = World(tmp_path / name, **ledger)
-            stack.callback(world.db.close)
-            world.scheduler = Scheduler(world.db, name, world.config, [label])
+            world = crew.join(name, label)
             os.mkfifo(world.context.home.bell)
             bell = os.open(world.context.home.bell, os.O_RDWR)
             stack.callback(os.close, bell)

@@ -22,9 +22,7 @@ def worker(labels: tuple[str, ...]) -> None:
     Whoever can write to that database can run any command on this machine, as this user.
     """
     context = service.open_worker(Home.find(), labels)
-    labels = tuple(dict.fromkeys(labels))
-    display.warn(f"This is the worker {context.db.host}, labelled {', '.join(labels) or 'nothing'}. {service.WARNING}")
-    scheduler.serve(context, labels)
+    scheduler.serve(context, list(dict.fromkeys(labels)))
 
 
 @click.command()

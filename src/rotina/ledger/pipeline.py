@@ -6,7 +6,7 @@ Writers take turns, so round trips inside a transaction are what limits a team.
 import functools
 import itertools
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, SupportsIndex
 
 from psycopg import errors, pq
@@ -61,6 +61,7 @@ class Pipeline:
             connection.send_query_prepared(name, values, [kind == _BYTEA for kind in types])
         connection.pipeline_sync()
         yield from send(connection)
+        last: PGresult
         for _ in range(expected):
             last, *_ = yield from fetch_many(connection)
             if last.status == pq.ExecStatus.FATAL_ERROR:
@@ -99,7 +100,7 @@ class _NumberLoader(Loader):
 
 
 @functools.lru_cache(maxsize=256)
-def _row_class(names: tuple[bytes | None, ...]) -> type[Any]:
+def _row_class(names: tuple[bytes | None, ...]) -> Callable[[Sequence[Any]], Row]:
     places = {name.decode(): place for place, name in reversed(list(enumerate(names))) if name}
 
     class NamedRow(tuple[Any, ...]):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from rotina.home import Home
-from rotina.ledger import absences, history, hosts, membership, tasks
+from rotina.ledger import absences, history, hosts, inbox, membership, tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
 from rotina.model.errors import InvalidError, RefusedError
@@ -50,6 +50,7 @@ def last_labels(context: Context) -> Sequence[str]:
 
 def duties(labels: Sequence[str]) -> list["DutyMaker"]:
     from rotina.ledger.postgres import PostgresDatabase
+    from rotina.scheduler.server import log
     from rotina.team.courier import Courier
     from rotina.team.lookout import Lookout
 
@@ -57,6 +58,8 @@ def duties(labels: Sequence[str]) -> list["DutyMaker"]:
         assert isinstance(db, PostgresDatabase)
         courier = Courier(home, db, labels)
         membership.remember(home, membership.Membership(db.url, labels))
+        log(f"This is the worker {db.host}, with {'the labels ' + ', '.join(labels) if labels else 'no label'}.")
+        log(WARNING)
         return courier
 
     return [join, Lookout]
@@ -108,6 +111,9 @@ def release(context: Context, run: int | str) -> Run:
             f"Released by {context.user} while {found.host} was silent. What it did is unknown, and it is not repeated."
         )
         settle(db, Outcome(run_id=found.id, state="interrupted", reason="released", summary=summary), now)
+        for caution in absences.open_cautions(db):
+            if caution.run_id == found.id:
+                inbox.archive(db, caution.item_id, now)
     return history.get(db, found.id)
 
 

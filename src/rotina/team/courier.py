@@ -64,6 +64,7 @@ class Courier:
             with contextlib.suppress(Failure), contextlib.closing(self._renewed(link)) as link:
                 self._listen(link)
             if select.select([self._stopped], [], [], _RETRY_SECONDS)[0]:
+                os.close(self._stopped)
                 return
 
     def _renewed(self, link: Link) -> Link:

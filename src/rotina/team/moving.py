@@ -12,6 +12,7 @@ from rotina.ledger.postgres import PostgresDatabase
 from rotina.ledger.schema import migrate
 from rotina.ledger.sqlite import SqliteDatabase, open_sqlite
 from rotina.model.errors import RefusedError
+from rotina.model.instants import to_datetime
 from rotina.scheduler.server import sole_scheduler
 
 _FROZEN = "it has been moved to PostgreSQL. If `rotina team move` was cut short, run that again"
@@ -20,7 +21,7 @@ _FIRST_TASK = "SELECT body, created_at FROM definitions ORDER BY id LIMIT 1"
 
 def move_in(home: Home, target: PostgresDatabase) -> tuple[dict[str, int], str]:
     """Returns how many rows each table has, and where the old ledger is kept."""
-    kept = home.path("backups", "ledger-before-team.db")
+    kept = home.path("backups", f"ledger-before-team-{to_datetime(target.now()):%Y-%m-%d-%H%M%S}.db")
     os.makedirs(os.path.dirname(kept), 0o700, exist_ok=True)
     with sole_scheduler(home), contextlib.closing(open_sqlite(home)) as source:
         migrate(source, home)
