@@ -201,7 +201,5 @@ def test_readers_are_loaded_only_when_needed():
         "rotina.schedules.parse('weekdays at 9', rotina.zones.local_zone(), 0)\n"
         "print(*{'cronsim', 'dateutil', 'tzlocal', 'difflib'} & {*sys.modules})"
     )
-    result = subprocess.run(
-        [sys.executable, "-c", program], env={"TZ": "UTC"}, capture_output=True, text=True
-    )
+    result = subprocess.run([sys.executable, "-c", program], env={"TZ": "UTC"}, capture_output=True, text=True)
     assert (result.returncode, result.stdout.strip(), result.stderr) == (0, "", "")

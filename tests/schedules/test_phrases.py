@@ -12,18 +12,15 @@ ZONE = "America/Sao_Paulo"
 NOW = parse_instant("2027-01-06T10:00", ZONE)
 
 ONE_OFFS = {
-    "2027-01-06 10:10": "in 10 minutes|daqui a dez minutos|in 10m|10 minutes from now|EM 10 MIN"
-    "|after ten mins",
+    "2027-01-06 10:10": "in 10 minutes|daqui a dez minutos|in 10m|10 minutes from now|EM 10 MIN|after ten mins",
     "2027-01-06 10:25": "in twenty-five minutes|daqui a vinte e cinco minutos",
     "2027-01-06 10:30": "in half an hour|daqui a meia hora|in 0.5 hours|at 10:30|today at half past ten",
     "2027-01-06 11:00": "in an hour|wednesday at 11|at 11|11am|hoje às 11 em ponto|at eleven o'clock",
-    "2027-01-06 11:30": "in an hour and a half|in 1h30|in 1h30m|in 1,5 horas|em uma hora e meia"
-    "|in 1 hour 30 minutes",
+    "2027-01-06 11:30": "in an hour and a half|in 1h30|in 1h30m|in 1,5 horas|em uma hora e meia|in 1 hour 30 minutes",
     "2027-01-06 12:00": "noon|12pm|ao meio-dia|today at 12 noon",
     "2027-01-06 15:00": "hoje às 3 da tarde|this afternoon at 3|at 3 in the afternoon|3 P.M.",
     "2027-01-06 21:00": "tonight at 9|hoje à noite às 9|this evening at nine|tonight at 9pm|às nove da noite",
-    "2027-01-07 00:00": "midnight|at 12am|tonight at midnight|today at midnight|hoje à meia-noite"
-    "|today at 24:00",
+    "2027-01-07 00:00": "midnight|at 12am|tonight at midnight|today at midnight|hoje à meia-noite|today at 24:00",
     "2027-01-07 01:00": "tonight at 1|amanhã à 1h|amanhã à uma da madrugada",
     "2027-01-07 08:45": "tomorrow at quarter to nine|amanhã às quinze para as nove|tomorrow 15 minutes to 9",
     "2027-01-07 09:00": "tomorrow at 9|amanhã às 9h|AMANHA AS 9|9am tomorrow|9 a.m. tomorrow|at 9"
@@ -49,8 +46,7 @@ ONE_OFFS = {
     "|first monday of march at 9|at 9 on the 1st of March|20270301T090000",
     "2027-03-10 09:00": "dez de março às 9",
     "2027-03-22 09:00": "march twenty-second at 9|vinte e dois de março às 9",
-    "2027-12-25 09:00": "25/12/2027 9:00|12/25 at 9|25.12.2027 9am|25-12-2027 9am|25 dez às 9"
-    "|25 December 9am",
+    "2027-12-25 09:00": "25/12/2027 9:00|12/25 at 9|25.12.2027 9am|25-12-2027 9am|25 dez às 9|25 December 9am",
     "2028-02-29 09:00": "feb 29 at 9",
 }
 
@@ -58,16 +54,14 @@ REPEATING = {
     "every 30 seconds": "every 30s|a cada 30 seg",
     "every 10 minutes": "every 10m|a cada 10 minutos|de 10 em 10 minutos|every ten minutes",
     "every 15 minutes": "every quarter of an hour|every quarter-hour",
-    "every 30 minutes": "every half hour|every half an hour|half-hourly|de meia em meia hora"
-    "|a cada meia hora",
+    "every 30 minutes": "every half hour|every half an hour|half-hourly|de meia em meia hora|a cada meia hora",
     "every hour": "every 1h|a cada hora|every 60 minutes",
     "every 1 hour 30 minutes": "every 90m|every 1h30",
     "every 24 hours": "every 1d",
     "every 14 days": "every 2 weeks|fortnightly",
     "every 10 minutes, starting 2027-01-07 at 09:00": "every 10m from tomorrow at 9",
     "hourly at :00": "hourly|de hora em hora|every hour on the hour|@hourly|FREQ=HOURLY",
-    "hourly at :15": "every hour at quarter past|at 15 minutes past every hour|a cada hora aos 15 minutos"
-    "|15 * * * *",
+    "hourly at :15": "every hour at quarter past|at 15 minutes past every hour|a cada hora aos 15 minutos|15 * * * *",
     "hourly at :15 and :45": "every hour at :15, :45",
     "hourly at :05 and :20 from 09:05 to 17:20": "5,20 9-17 * * *",
     "every 15 minutes on the clock": "*/15 * * * *",
@@ -99,20 +93,16 @@ REPEATING = {
     "Mondays at 09:30": "toda segunda às 9h30|weekly on monday at 9:30|às segundas-feiras às 9 e meia",
     "Mondays and Thursdays at 18:30": "mon,thu at 18:30|segundas e quintas às 18h30|mon/thu 6:30pm",
     "Mondays, Fridays, Saturdays and Sundays at 09:00": "fri-mon at 9",
-    "every 2 days at 09:00, starting 2027-01-07": "every 2 days at 9|every other day at 9"
-    "|dia sim, dia não às 9h",
+    "every 2 days at 09:00, starting 2027-01-07": "every 2 days at 9|every other day at 9|dia sim, dia não às 9h",
     "every 2 weeks on Mondays at 09:00, starting 2027-01-11": "every other monday at 9"
     "|every 2 weeks on monday at 9"
     "|every 2 weeks at 9 starting monday",
     "monthly on the 5th at 09:00": "todo dia 5 às 9h|dia 5 de cada mês às 9|every 5th at 9|0 9 5 * *",
-    "monthly on the 1st and 15th at 09:00": "monthly on 1, 15 at 9|todos os dias 1 e 15 às 9"
-    "|1, 15 of the month at 9",
+    "monthly on the 1st and 15th at 09:00": "monthly on 1, 15 at 9|todos os dias 1 e 15 às 9|1, 15 of the month at 9",
     "monthly on the 1st to 7th at 09:00": "monthly from the 1st to the 7th at 9",
-    "monthly on the 31st at 09:00 (the last day in a shorter month)": "monthly on 31 at 9"
-    "|mensalmente no dia 31 às 9",
+    "monthly on the 31st at 09:00 (the last day in a shorter month)": "monthly on 31 at 9|mensalmente no dia 31 às 9",
     "monthly on the last day at 18:00": "last day of the month at 18|último dia do mês às 18h|0 18 L * *",
-    "monthly on the second to last day at 09:00": "penúltimo dia do mês às 9"
-    "|FREQ=MONTHLY;BYMONTHDAY=-2;BYHOUR=9",
+    "monthly on the second to last day at 09:00": "penúltimo dia do mês às 9|FREQ=MONTHLY;BYMONTHDAY=-2;BYHOUR=9",
     "monthly on the first Monday at 09:00": "first monday of the month at 9|every first monday at 9"
     "|toda primeira segunda-feira do mês às 9h|0 9 * * 1#1",
     "monthly on the second Tuesday at 09:00": "segunda terça do mês às 9"
@@ -157,16 +147,14 @@ REFUSED = {
     "second rule": "monday at 9 and friday at 10",
     "past midnight": "hourly from 22 to 6 on weekdays",
     "whole minutes": "every 30s on weekdays|daily at 09:00:30",
-    "does not go with": "tomorrow in 10 minutes|daily at 9 tomorrow|in 2 hours at 9|at 9 in march"
-    "|every 2h at 9",
+    "does not go with": "tomorrow in 10 minutes|daily at 9 tomorrow|in 2 hours at 9|at 9 in march|every 2h at 9",
     "must rise": "15th to last day of the month at 9",
     "'da semana as 9' is not": "todos os dias da semana às 9",
     "--until": "every 10m until friday|every 10m for 30m",
     "--tz": "daily at 9 UTC|daily at 9 Europe/Paris",
     "--limit": "every 10m 3 times",
     "Did you mean 'every'": "evry day at 9",
-    "not understood": "daily at 9 please|daily at 9 the|in -5 minutes|in .5 hours|every 10"
-    "|tomorrow at 9 or 10",
+    "not understood": "daily at 9 please|daily at 9 the|in -5 minutes|in .5 hours|every 10|tomorrow at 9 or 10",
     "beyond the calendar": "in 99999 years|in 999999999 weeks",
     "a single run has one time": "sat at 9 and 10|at " + "9," * 900 + "9",
     "at most 2000 characters": "every " * 400,
@@ -233,9 +221,7 @@ def test_an_end_includes_the_whole_of_a_bare_day(text, expected):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    rows(
-        {"in the past": "yesterday|2027-01-05", "repeats": "daily at 9|mon,tue", "ambiguous": "30|03/04/2027"}
-    ),
+    rows({"in the past": "yesterday|2027-01-05", "repeats": "daily at 9|mon,tue", "ambiguous": "30|03/04/2027"}),
 )
 def test_a_bad_end_is_refused(text, cause):
     with pytest.raises(InvalidError, match=cause):

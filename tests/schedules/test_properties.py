@@ -128,9 +128,7 @@ def test_cron_picks_the_days_that_cronsim_does():
     for _ in range(300):
         text = " ".join(map(chance.choice, fields))
         expected = [to_instant(moment) for moment in islice(CronSim(text, start), 25)]
-        assert (
-            upcoming(parse(text, "UTC", to_instant(start)), to_instant(start), len(expected)) == expected
-        ), text
+        assert upcoming(parse(text, "UTC", to_instant(start)), to_instant(start), len(expected)) == expected, text
 
 
 def test_an_rrule_picks_the_times_that_dateutil_does():
@@ -154,9 +152,7 @@ def test_an_rrule_picks_the_times_that_dateutil_does():
         text = f"DTSTART:{start:%Y%m%dT%H%M%S}Z\nRRULE:" + ";".join(filter(None, parts.split(";")))
         moments = takewhile(lambda moment: moment < end, rrulestr(text).xafter(now, 20))
         found = upcoming(parse(text, "UTC", to_instant(now)), to_instant(now), 20)
-        assert [instant for instant in found if instant < to_instant(end)] == list(
-            map(to_instant, moments)
-        ), text
+        assert [instant for instant in found if instant < to_instant(end)] == list(map(to_instant, moments)), text
 
 
 SEEDS = [

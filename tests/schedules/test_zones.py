@@ -29,10 +29,7 @@ def test_a_zone_is_found_however_it_is_spelled(typed, name):
         ("ist", "ambiguous"),
         ("UTC-3", "is an offset"),
         ("GMT+0200", "is an offset"),
-        *[
-            (junk, "not a time zone")
-            for junk in ("", "America", "../Utc", "/Etc/Passwd", "A/B\0", "A/B" + "b" * 999)
-        ],
+        *[(junk, "not a time zone") for junk in ("", "America", "../Utc", "/Etc/Passwd", "A/B\0", "A/B" + "b" * 999)],
     ],
 )
 def test_a_doubtful_zone_is_refused(typed, cause):

@@ -7,6 +7,7 @@ from rotina.cli.common import TASK, count_option, json_option, warn_if_nothing_r
 from rotina.model.definition import is_task_name
 from rotina.model.instants import wall_clock
 from rotina.model.records import Task, TaskDetail
+from rotina.model.text import visible
 from rotina.service import catalog
 from rotina.service.context import Context
 
@@ -53,7 +54,7 @@ def show_task(task: TaskDetail, *, as_json: bool, verb: str = "", hint: str = ""
     if as_json:
         display.print_json(task)
     else:
-        click.echo(f"{verb} {display.paint(task.name, bold=True)}: {display.safe(task.schedule)}".lstrip())
+        click.echo(f"{verb} {display.paint(task.name, bold=True)}: {visible(task.schedule)}".lstrip())
         upcoming = [f"{display.exact(each)} ({display.relative(each)})" for each in task.upcoming]
         ends = [
             task.limit and f"after {task.limit} ({task.used} used)",

@@ -21,7 +21,6 @@ COLOURS = {
     **dict.fromkeys(["running", "queued", "finding"], "cyan"),
     **dict.fromkeys(["skipped", "completed", "notice"], "bright_black"),
 }
-safe = visible
 
 
 def is_terminal() -> bool:
@@ -31,8 +30,8 @@ def is_terminal() -> bool:
 def paint(text: str, colour: str | None = None, *, bold: bool = False) -> str:
     """`text` made safe, and coloured unless NO_COLOR is set. Colour is dropped again in a pipe."""
     if not (colour or bold) or os.environ.get("NO_COLOR"):
-        return safe(text)
-    return click.style(safe(text), fg=colour, bold=bold or None)
+        return visible(text)
+    return click.style(visible(text), fg=colour, bold=bold or None)
 
 
 def dim(text: str) -> str:
@@ -48,7 +47,7 @@ def state(word: str, detail: str | None = None) -> tuple[str, str | None]:
 
 
 def say(text: str = "") -> None:
-    click.echo(safe(text))
+    click.echo(visible(text))
 
 
 def warn(text: str | None) -> None:
@@ -57,7 +56,7 @@ def warn(text: str | None) -> None:
 
 
 def complain(text: str) -> None:
-    click.echo(f"{paint('Error:', 'red', bold=True)} {safe(text)}", err=True)
+    click.echo(f"{paint('Error:', 'red', bold=True)} {visible(text)}", err=True)
 
 
 def print_json(value: object) -> None:
@@ -91,7 +90,7 @@ def one_line(text: str | None) -> str:
 
 
 def indented(text: str, prefix: str = "  ") -> str:
-    return "\n".join(prefix + line for line in safe(text).split("\n"))
+    return "\n".join(prefix + line for line in visible(text).split("\n"))
 
 
 def fields(pairs: Iterable[tuple[str, str | None]]) -> None:
@@ -107,7 +106,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     fancy = is_terminal()
     cells = [[(heading.upper(), "bright_black") for heading in headings]]
     plain = [
-        [(safe(cell), None) if isinstance(cell, str) else (safe(cell[0]), cell[1]) for cell in row] for row in rows
+        [(visible(cell), None) if isinstance(cell, str) else (visible(cell[0]), cell[1]) for cell in row]
+        for row in rows
     ]
     grid: list[Sequence[tuple[str, str | None]]] = [*cells, *plain]
     widths = [max(_width(text) for text, _ in column) for column in zip(*grid, strict=True)]

@@ -8,6 +8,7 @@ from rotina.cli import display
 from rotina.cli.common import count_option, ensure_scheduler, json_option, warn_if_nothing_runs
 from rotina.model.quantities import counted
 from rotina.model.records import Item
+from rotina.model.text import visible
 from rotina.service import inbox
 from rotina.service.context import Context
 
@@ -52,7 +53,7 @@ def _worded(item: Item, *, brief: bool, with_hint: bool) -> str:
     heading = [
         display.paint(item.id, bold=True),
         display.paint(*display.state(item.kind, item.reason)),
-        item.task and display.safe(item.task),
+        item.task and visible(item.task),
         display.dim(", ".join(fact for fact in facts if fact)),
     ]
     lines = display.indented(item.text).split("\n")

@@ -9,6 +9,7 @@ import click
 from rotina.cli import display
 from rotina.cli.common import TASK, ensure_scheduler, json_option
 from rotina.model.quantities import counted
+from rotina.model.text import visible
 from rotina.service.context import Context
 from rotina.taskfiles.importers import SCHEDULERS
 
@@ -50,7 +51,7 @@ def export(name: str, as_json: bool) -> None:
     if as_json:
         display.print_json({"name": name, "text": text})
     else:
-        click.echo(display.safe(text) if display.is_terminal() else text.encode(), nl=False)
+        click.echo(visible(text) if display.is_terminal() else text.encode(), nl=False)
 
 
 @click.command()
@@ -80,10 +81,10 @@ def apply(paths: Sequence[str], dry_run: bool, as_json: bool) -> None:
 
 def _applied(result: "Applied", dry_run: bool) -> list[str]:
     verb = f"Would {result.action}" if dry_run else "Added" if result.action == "add" else "Changed"
-    lines = [f"{verb} {display.paint(result.name, bold=True)}: {display.safe(result.schedule)}"]
+    lines = [f"{verb} {display.paint(result.name, bold=True)}: {visible(result.schedule)}"]
     for change in result.changes:
         lines += _difference(change)
-    lines.append(f"    permissions: {display.safe(result.permissions or '')}")
+    lines.append(f"    permissions: {visible(result.permissions or '')}")
     return [*lines, f"    next: {display.exact(result.next_run)}"] if result.next_run else lines
 
 

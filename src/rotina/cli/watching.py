@@ -9,7 +9,7 @@ from rotina.cli.inbox import show_item
 from rotina.model.errors import RefusedError
 from rotina.model.quantities import spell_duration
 from rotina.model.records import Item, Run
-from rotina.model.text import plain_output, shorten
+from rotina.model.text import plain_output, shorten, visible
 from rotina.model.transcript import Entry
 from rotina.service import inbox, runs
 from rotina.service.context import Context
@@ -27,7 +27,7 @@ _LOOKS = {
 def show_entry(entry: Entry, *, brief: bool = False) -> None:
     if entry.kind == "output":
         if display.is_terminal():
-            click.echo(display.safe(plain_output(entry.text)), nl=False)
+            click.echo(visible(plain_output(entry.text)), nl=False)
         else:
             click.echo(entry.text.encode(), nl=False)
     elif not (brief and entry.kind in ("prompt", "thinking")):
@@ -70,7 +70,7 @@ def show_ending(run: Run) -> None:
     if run.state == "succeeded":
         line += ", with a problem." if run.problem else ", with nothing to report." if run.verdict == "nothing" else "."
     else:
-        line += f". {display.safe(run.summary or '')}"
+        line += f". {visible(run.summary or '')}"
     click.echo(line.rstrip(), err=True)
 
 

@@ -8,6 +8,7 @@ from rotina.cli import display
 from rotina.cli.catalog import show_task
 from rotina.cli.common import ensure_scheduler, json_option
 from rotina.model.errors import RotinaError
+from rotina.model.text import visible
 from rotina.service.context import Context
 
 
@@ -28,7 +29,7 @@ class _Terminal:
         self._to_errors = to_errors
 
     def tell(self, text: str) -> None:
-        click.echo(f"\n{display.safe(text.rstrip())}", err=self._to_errors)
+        click.echo(f"\n{visible(text.rstrip())}", err=self._to_errors)
 
     def confirm(self, question: str, *, default: bool) -> bool:
         return click.confirm(question, default, prompt_suffix=" ", err=self._to_errors)

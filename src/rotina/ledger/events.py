@@ -56,7 +56,7 @@ def tasks_to_wake(db: Database) -> list[StoredTask]:
         db,
         """t.id IN (SELECT task_id FROM deliveries WHERE run_id IS NULL AND outcome = 'pending')
            AND t.state = 'active' AND t.approved = 1
-           AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.task_id = t.id AND r.finished_at IS NULL)""",
+           AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.task_id = t.id AND r.finished_at IS NULL) ORDER BY t.id""",
     )
 
 

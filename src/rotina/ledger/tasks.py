@@ -143,7 +143,7 @@ def living(db: Database) -> list[StoredTask]:
 
 
 def due(db: Database, now: int) -> list[StoredTask]:
-    return where(db, "t.state = 'active' AND t.approved = 1 AND t.next_due <= ? ORDER BY t.next_due", now)
+    return where(db, "t.state = 'active' AND t.approved = 1 AND t.next_due <= ? ORDER BY t.next_due, t.id", now)
 
 
 def ended_by_date(db: Database, now: int) -> list[StoredTask]:
@@ -161,6 +161,12 @@ def any_travel(db: Database) -> bool:
 
 def earliest_due(db: Database) -> int | None:
     soonest: int | None = db.value("SELECT MIN(next_due) FROM tasks WHERE state = 'active' AND approved = 1")
+    return soonest
+
+
+def earliest_due_on(db: Database, routes: Sequence[str]) -> int | None:
+    sql = f"SELECT MIN(next_due) FROM tasks WHERE state = 'active' AND approved = 1 AND route IN ({marks(routes)})"
+    soonest: int | None = db.value(sql, *routes)
     return soonest
 
 

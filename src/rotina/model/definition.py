@@ -72,7 +72,7 @@ class Definition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def continuation(self, permissions: Permissions, schedule: Schedule | None, **changes: Any) -> "Definition":
         """One more turn in a run's conversation: the same place and limits, and none of what started it."""
         dropped = [field for field, option in OPTIONS.items() if option.group in (TRIGGERS, HANDOFFS)]
-        dropped += ["when", "limit", "until", "forever", "ping", "runs_on"]
+        dropped += ["when", "limit", "until", "forever", "ping"]
         values = {field: getattr(Options(), field) for field in dropped}
         # Pinned, because a default could be wider for the new task than it was for the run.
         values.update(sandbox=permissions.sandbox, approval=permissions.approval)

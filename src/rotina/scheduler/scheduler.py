@@ -21,6 +21,8 @@ from rotina.zones import local_zone
 
 # In a burst of runs ending, the clock and the front ends' requests are looked at this often.
 _BETWEEN_LOOKS = 50
+# Another machine's task is recorded this late if that machine has not done it, so that not all wake at each due time.
+_STAND_IN_AFTER = 2 * SECOND
 
 
 class Orders(Struct):
@@ -94,8 +96,10 @@ class Scheduler:
 
     def _next_duty(self, now: int) -> int:
         """Naps are short, because a timer notices neither a suspend nor a clock jump."""
-        self.next_due = tasks.earliest_due(self._db)
-        deadlines = self.next_due, approvals.earliest_deadline(self._db), now + hosts.LONGEST_NAP
+        self.next_due, stand_in = tasks.earliest_due(self._db), None
+        if self._db.is_shared and self.next_due is not None:
+            self.next_due, stand_in = tasks.earliest_due_on(self._db, self._routes), self.next_due + _STAND_IN_AFTER
+        deadlines = self.next_due, stand_in, approvals.earliest_deadline(self._db), now + hosts.LONGEST_NAP
         return min(instant for instant in deadlines if instant is not None)
 
     def _committed_after_all(self) -> Orders:

@@ -42,15 +42,12 @@ def _five_fields(text: str) -> list[str]:
     if text.lower() == "@reboot":
         raise InvalidError("it is an event, not a time. Use --on start.")
     if text.startswith("@") and text.lower() not in _NICKNAMES:
-        raise InvalidError(
-            f"cron has no such name.{did_you_mean(text, _NICKNAMES)} Use {', '.join(_NICKNAMES)}."
-        )
+        raise InvalidError(f"cron has no such name.{did_you_mean(text, _NICKNAMES)} Use {', '.join(_NICKNAMES)}.")
     fields = _NICKNAMES.get(text.lower(), text).split()
     if len(fields) != 5:
         advice = "Leave out any seconds, year or command" if len(fields) > 5 else "Give them all, in quotes"
         raise InvalidError(
-            f"cron has five fields (minute, hour, day of month, month, day of week), not {len(fields)}. "
-            f"{advice}."
+            f"cron has five fields (minute, hour, day of month, month, day of week), not {len(fields)}. {advice}."
         )
     return fields
 
@@ -68,9 +65,7 @@ def _days(day: str, month: str, weekday: str) -> Days:
         return Days(in_months)
     if CronSim.LAST_WEEKDAY in month_days:
         if len(month_days) > 1 or not any_weekday:
-            raise InvalidError(
-                "LW cannot be combined with other days. Use it alone, with * as the day of week."
-            )
+            raise InvalidError("LW cannot be combined with other days. Use it alone, with * as the day of week.")
         return Days(in_months, weekdays=WORKWEEK, positions=(-1,))
     return Days(
         in_months,
@@ -104,6 +99,5 @@ def _values(field: Field, text: str) -> set[int | tuple[int, int]]:
     except (CronSimError, ValueError):
         name, allowed = _FIELDS[field]
         raise InvalidError(
-            f"{text!r} is not a valid {name} field. "
-            f"Use {allowed}, a list, a rising range or a step such as */5."
+            f"{text!r} is not a valid {name} field. Use {allowed}, a list, a rising range or a step such as */5."
         ) from None

@@ -71,9 +71,7 @@ def grouped(minutes_of_day: Iterable[int]) -> tuple[Times, ...]:
 
 @lru_cache(maxsize=4096)
 def _days_of_month(days: Days, opening_weekday: int, length: int) -> tuple[int, ...]:
-    numbered = {
-        length + 1 + day if day < 0 else min(day, length) if days.clamp else day for day in days.month_days
-    }
+    numbered = {length + 1 + day if day < 0 else min(day, length) if days.clamp else day for day in days.month_days}
 
     def passes(day: int) -> bool:
         weekday = (opening_weekday + day - 1) % 7

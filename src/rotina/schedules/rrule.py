@@ -52,9 +52,7 @@ def read_rrule(text: str, zone: str, now: int) -> Schedule:
         parts["COUNT"] = str(rule.count)
     if not (rule.stride or count) and instant_at(start, zone) <= now:
         rule = replace(rule, start=None)
-    rule = replace(
-        rule, source=f"DTSTART:{start:%Y%m%dT%H%M%S} RRULE:" + ";".join(map("=".join, parts.items()))
-    )
+    rule = replace(rule, source=f"DTSTART:{start:%Y%m%dT%H%M%S} RRULE:" + ";".join(map("=".join, parts.items())))
     words = describe(rule, zone) + (f", {count} time{'s' * (count > 1)}" if count else "")
     return Schedule(rule, zone, now, words)
 
@@ -78,9 +76,7 @@ def _split(text: str, zone: str) -> tuple[_Parts, datetime | None, str]:
         name, _, value = part.partition("=")
         if name not in _PARTS:
             name = name.partition(":")[0]
-            raise InvalidError(
-                f"{name!r} is not supported.{did_you_mean(name, _PARTS)} Use {', '.join(_PARTS)}."
-            )
+            raise InvalidError(f"{name!r} is not supported.{did_you_mean(name, _PARTS)} Use {', '.join(_PARTS)}.")
         if name in parts:
             raise InvalidError(f"{name} is given twice. Give it once, with commas between its values.")
         parts[name] = value
@@ -149,9 +145,7 @@ def _month_holding(places_in_year: set[int]) -> tuple[int]:
 def _weekday(text: str, part: str) -> tuple[int, int]:
     place, name = text[:-2], text[-2:]
     if name not in _WEEKDAYS or not re.fullmatch("([+-]?0?[1-5])?", place):
-        raise InvalidError(
-            f"{part} cannot be {text!r}. Use {', '.join(_WEEKDAYS)}, or a form like 2TU or -1FR."
-        )
+        raise InvalidError(f"{part} cannot be {text!r}. Use {', '.join(_WEEKDAYS)}, or a form like 2TU or -1FR.")
     return _WEEKDAYS.index(name), int(place or 0)
 
 
@@ -159,11 +153,7 @@ def _numbers(parts: _Parts, name: str) -> tuple[int, ...]:
     low, high = _RANGES[name]
     values = parts[name].split(",") if name in parts else []
     for value in values:
-        if (
-            not re.fullmatch("[+-]?[0-9]{1,9}", value)
-            or not low <= int(value) <= high
-            or (low and not int(value))
-        ):
+        if not re.fullmatch("[+-]?[0-9]{1,9}", value) or not low <= int(value) <= high or (low and not int(value)):
             fault = "never occurs" if value == "0" else "is not valid"
             raise InvalidError(
                 f"{f'{name}={value}'!r} {fault}. Give a number from {low} to {high}{', not 0' * (low < 0)}."

@@ -166,8 +166,7 @@ def _weekdays(weekdays: tuple[tuple[int, int], ...]) -> str:
     if last - first > 2 and weekdays == tuple((weekday, 0) for weekday in range(first, last + 1)):
         return f"{WEEKDAYS[first]} to {WEEKDAYS[last]}"
     return _listed(
-        f"the {_place(place)} {WEEKDAYS[weekday]}" if place else f"{WEEKDAYS[weekday]}s"
-        for weekday, place in weekdays
+        f"the {_place(place)} {WEEKDAYS[weekday]}" if place else f"{WEEKDAYS[weekday]}s" for weekday, place in weekdays
     )
 
 

@@ -110,9 +110,9 @@ def why_unapproved(context: Context, task: StoredTask) -> str:
 def detail(context: Context, task: StoredTask) -> TaskDetail:
     summary = summaries(context, [task])[0]
     definition = task.definition if task.is_sound else _UNREADABLE
-    options, notes = definition.options, []
+    options, notes, is_here = definition.options, [], task.route == tasks.host_route(context.db.host)
     try:
-        ceiling = load_ceiling(context.home)
+        ceiling = load_ceiling(context.home) if is_here else Ceiling()
         permissions = describe_permissions(ceiling.permissions(options), definition)
         notes += ceiling.bent_defaults(options)
     except RefusedError:
@@ -124,7 +124,7 @@ def detail(context: Context, task: StoredTask) -> TaskDetail:
         **asdict(summary),
         upcoming=upcoming(task, 3) if task.is_live else [],
         until=moment(definition.until, task.tzinfo),
-        place=_place(definition),
+        place=_place(definition) + _machine(context, task),
         permissions=permissions,
         reports=_reports(context, options),
         takes_turns_with=tasks.sharing_project(context.db, task, _MOST_NEIGHBOURS) if takes_turns else [],
@@ -195,7 +195,12 @@ def _place(definition: Definition) -> str:
         place = f"a worktree of {options.project}, from {options.base or 'HEAD'}"
     else:
         place = options.project or "nowhere"
-    return f"{place}, on a worker labelled {options.runs_on}" if options.runs_on else place
+    return place
+
+
+def _machine(context: Context, task: StoredTask) -> str:
+    kind, _, name = task.route.partition(":")
+    return f", on a worker labelled {name}" if kind == "label" else f", on {name}" if context.db.is_shared else ""
 
 
 def _reports(context: Context, options: Options) -> str:

@@ -100,7 +100,7 @@ def resumption(context: Context, run_id: int) -> Resumption:
         # The run's own folder went with it. The agent still finds the conversation by that path.
         folder = definition.options.project or folder
         os.makedirs(folder, 0o700, exist_ok=True)
-    environment = {**context.environment, **definition.environment}
+    environment = {**context.environment, **({} if definition.options.runs_on else definition.environment)}
     return Resumption([find_program(command[0], environment, [folder]), *command[1:]], folder, environment)
 
 

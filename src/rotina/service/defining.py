@@ -8,20 +8,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rotina import schedules
-from rotina.ceiling import load_ceiling
+from rotina.ceiling import Ceiling, load_ceiling
 from rotina.config import load_config
 from rotina.execution.budgets import check_limits_hold
-from rotina.ledger.tasks import StoredTask
+from rotina.ledger.tasks import StoredTask, host_route
 from rotina.model.definition import LONGEST_NAME, Definition, is_task_name
-from rotina.model.errors import InvalidError
+from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import spoken
-from rotina.model.options import Options
+from rotina.model.options import Options, spelled
 from rotina.model.permissions import Permissions
 from rotina.model.schedule import Schedule
 from rotina.model.variables import harmless_variables
 from rotina.service.coherence import check_bounded, check_together, displaced
 from rotina.service.context import Context
 from rotina.zones import local_zone, zone_named
+
+_PATHS = ("project", "writable", "env_file", "exchange")
+_SEEN_IN_PLACE = (*_PATHS, "thread", "sandbox", "workspace", "base", "publish", "runs_on")
 
 
 class Draft(Struct, frozen=True):
@@ -55,21 +58,25 @@ def draft(
         from rotina.service.oversight import check_addresses
 
         check_addresses(changes.get("notify") or (), changes.get("ping"))
+    elsewhere = previous is not None and _stays_elsewhere(context, previous, options, refresh_environment)
+    if before and before.options.runs_on and not options.runs_on:  # it comes to this machine
+        changes, refresh_environment = {**{path: getattr(options, path) for path in _PATHS}, **changes}, True
     environment = before.environment if before and not refresh_environment else None
     environment = environment or harmless_variables(context.environment)
-    options = _with_real_paths(context, options, changes)
+    options = options if elsewhere else _with_real_paths(context, options, changes)
     if options.prompt:
         from rotina.service.agents import with_agent
 
         options = with_agent(context, options, changes, environment, previous)
     if not (options.project or options.no_project):
         options = replace(options, project=context.resolve())
-    ceiling = load_ceiling(context.home)
+    is_here = not (elsewhere or options.runs_on)
+    ceiling = load_ceiling(context.home) if is_here or context.by_agent else Ceiling()
     if context.by_agent and options.command and not options.sandbox and (not before or "command" in changes):
         # Full access is the default only for a command that a person wrote.
         options = replace(options, sandbox=ceiling.default_sandbox(Options()))
     permissions = ceiling.permissions(options)
-    _check_enforceable(context, options, permissions)
+    _check_enforceable(context, options, permissions, is_here=is_here)
     now = context.now()
     definition, keeps_schedule = timed(options, changes, previous, now)
     definition = replace(
@@ -77,6 +84,18 @@ def draft(
     )
     check_bounded(definition)
     return Draft(definition, permissions, keeps_schedule, now)
+
+
+def _stays_elsewhere(context: Context, task: StoredTask, options: Options, refresh_environment: bool) -> bool:
+    """Whether it is another machine's own task, whose folders and environment cannot be seen from here."""
+    if options.runs_on or task.route == host_route(context.db.host) or not task.route.startswith("host:"):
+        return False
+    before = task.definition.options
+    changed = [spelled(field) for field in _SEEN_IN_PLACE if getattr(options, field) != getattr(before, field)]
+    if changed or refresh_environment:
+        what = f"--{changed[0]}" if changed else "its environment"
+        raise RefusedError(f"'{task.name}' runs on {task.route.removeprefix('host:')}, so change {what} there.")
+    return True
 
 
 def _with_real_paths(context: Context, options: Options, changes: Mapping[str, Any]) -> Options:
@@ -116,13 +135,13 @@ def _checked_for_worker(context: Context, options: Options) -> Options:
     return options
 
 
-def _check_enforceable(context: Context, options: Options, permissions: Permissions) -> None:
+def _check_enforceable(context: Context, options: Options, permissions: Permissions, *, is_here: bool) -> None:
     if options.leave_children and permissions.sandbox != "danger-full-access":
         raise InvalidError(
             f"--leave-children cannot work in a {permissions.sandbox} sandbox, which ends with its command. "
             "Give the task full access, or leave the option out."
         )
-    if options.prompt and not options.runs_on:
+    if options.prompt and is_here:
         check_limits_hold(options, permissions, load_config(context.home))
 
 

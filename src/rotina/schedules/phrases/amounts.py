@@ -71,12 +71,7 @@ def _count(tokens: Tokens) -> float | None:
 
 
 def _smaller_part(tokens: Tokens, larger: str) -> tuple[float, str] | None:
-    if (
-        larger == "hour"
-        and tokens.spelling(-1) == "h"
-        and len(tokens.peek()) == 2
-        and tokens.peek(1) not in UNITS
-    ):
+    if larger == "hour" and tokens.spelling(-1) == "h" and len(tokens.peek()) == 2 and tokens.peek(1) not in UNITS:
         minutes = tokens.number()
         return (minutes, "minute") if minutes is not None and minutes < 60 else None
     spelled_out = larger in ("day", "week") and len(tokens.spelling(-1)) > 1

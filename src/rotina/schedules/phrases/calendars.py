@@ -21,9 +21,7 @@ _SHORTEST_MONTH = 28
 
 def calendar(said: Said, zone: str, now: int, start: int | None) -> Calendar:
     if refused := said.clauses() & {"delay", "days_ahead", "which"}:
-        said.allow_only(
-            "a repeating rule (write 'starting tomorrow' for its start)", *said.clauses() - refused
-        )
+        said.allow_only("a repeating rule (write 'starting tomorrow' for its start)", *said.clauses() - refused)
     every = said.every
     days = _days(said, every)
     step = said.pace.length if said.pace else None
@@ -52,17 +50,9 @@ def _days(said: Said, every: Amount | None) -> Days:
         if unit in ("month", "year") or (unit == "week" and not said.weekdays):
             example = {"week": "on monday", "month": "on the 1st", "year": "on March 1"}[unit]
             raise InvalidError(f"it does not say on which day of the {unit}. Add that, as in '{example}'.")
-        return Days(
-            said.months, weekdays=tuple((day, 0) for day in sorted(weekdays)) if len(weekdays) < 7 else ()
-        )
+        return Days(said.months, weekdays=tuple((day, 0) for day in sorted(weekdays)) if len(weekdays) < 7 else ())
     days = days_picked(said.dates)
-    if (
-        said.weekdays
-        or said.excepted
-        or said.dates.year
-        or unit in ("day", "week")
-        or (said.months and days.months)
-    ):
+    if said.weekdays or said.excepted or said.dates.year or unit in ("day", "week") or (said.months and days.months):
         raise InvalidError("it picks its days in two ways that do not combine. Keep one, or write an RRULE.")
     if days.months and not (unit or said.recurs):
         raise InvalidError("it may mean one day or every year. Add 'yearly', or use 'starting' with --until.")
@@ -75,13 +65,9 @@ def _days(said: Said, every: Amount | None) -> Days:
 
 def _listed_times(said: Said, days: Days) -> list[int]:
     if said.clauses() & {"window", "marks", "on_the_clock"}:
-        raise InvalidError(
-            "it does not say how often within the day. Add 'hourly', 'every 15 minutes' or the like."
-        )
+        raise InvalidError("it does not say how often within the day. Add 'hourly', 'every 15 minutes' or the like.")
     if not said.times:
-        raise InvalidError(
-            "it gives no time of day. Add one, such as 'at 9'; 'every 24 hours' counts from now."
-        )
+        raise InvalidError("it gives no time of day. Add one, such as 'at 9'; 'every 24 hours' counts from now.")
     return [_minute(time, said.day_part, days) for time in said.times]
 
 
@@ -114,9 +100,7 @@ def _paced_times(said: Said, step: int, days: Days) -> list[int]:
     else:
         times = list(range(first, last + 1, step // MINUTE))
     if len(times) < 2:
-        raise InvalidError(
-            "the range of hours is too short for its interval. Widen it, or name the one time."
-        )
+        raise InvalidError("the range of hours is too short for its interval. Widen it, or name the one time.")
     return [time % MINUTES_A_DAY for time in times]
 
 
@@ -130,6 +114,4 @@ def _window(window: tuple[Time, ...], days: Days) -> tuple[int, int]:
         return first, last + MINUTES_A_DAY - (first == last)
     if last == 0:
         return first, MINUTES_A_DAY - 1
-    raise InvalidError(
-        "the hours run past midnight into another day. Make one task for each side of midnight."
-    )
+    raise InvalidError("the hours run past midnight into another day. Make one task for each side of midnight.")

@@ -151,9 +151,7 @@ def _note_interval(said: Said, every: Amount | None) -> bool:
 def _check_counting(tokens: Tokens, said: Said) -> None:
     """'Every second Tuesday' is fortnightly to some people and monthly to others."""
     counted = 1 if tokens.peek() == "second" else 2 if tokens.peek(1) == "th" and tokens.peek() != "1" else 0
-    within_a_month = (
-        said.every or {"month", *MONTHS} & {*tokens.tokens} or tokens.spelling(counted) == "dia_util"
-    )
+    within_a_month = said.every or {"month", *MONTHS} & {*tokens.tokens} or tokens.spelling(counted) == "dia_util"
     if counted and tokens.peek(counted) in ("day", "weekday", *WEEKDAYS) and not within_a_month:
         raise InvalidError(
             "it may count from one run to the next, or within each month. "

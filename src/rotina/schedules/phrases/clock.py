@@ -44,9 +44,7 @@ class Time(Struct, frozen=True):
             readings = (hour, hour + 24) if exact else (hour % 12, hour % 12 + 12, hour % 12 + 24)
             fitting = [reading for reading in readings if reading in _HOURS_OF[word]]
             if not fitting:
-                raise InvalidError(
-                    f"hour {hour} does not go with '{word}'. Use the 24-hour clock, as in 17:30."
-                )
+                raise InvalidError(f"hour {hour} does not go with '{word}'. Use the 24-hour clock, as in 17:30.")
             hour = fitting[0]
         return hour * 3600 + self.seconds
 
@@ -81,18 +79,11 @@ def check_halves(times: list[Time]) -> None:
         on_24_hour_clock = earlier.hour > 12 and not earlier.part
         if earlier.is_bare and later.part and first + _HALF_A_DAY < second:
             doubtful = earlier
-        elif (
-            later.is_bare
-            and later.hour < 10
-            and not on_24_hour_clock
-            and second < first < second + _HALF_A_DAY
-        ):
+        elif later.is_bare and later.hour < 10 and not on_24_hour_clock and second < first < second + _HALF_A_DAY:
             doubtful = later
         else:
             continue
-        raise InvalidError(
-            f"it is not clear whether {doubtful.hour} is am or pm. Say which, or write it as 17:00."
-        )
+        raise InvalidError(f"it is not clear whether {doubtful.hour} is am or pm. Say which, or write it as 17:00.")
 
 
 def minute_mark(tokens: Tokens) -> int | None:
@@ -144,9 +135,7 @@ def _named(tokens: Tokens) -> Time | None:
     name = tokens.take("noon", "midnight", "12 noon", "12 midnight")
     if not name:
         return None
-    return Time(
-        12 if name.endswith("noon") else 24, (_minutes_after(tokens, 0) or 0) * 60, marked=True, exact=True
-    )
+    return Time(12 if name.endswith("noon") else 24, (_minutes_after(tokens, 0) or 0) * 60, marked=True, exact=True)
 
 
 def _numeric(tokens: Tokens) -> Time | None:

@@ -97,9 +97,7 @@ def _numeric_date(tokens: Tokens) -> Dates | None:
     if len(parts[0]) == 4 and third:
         return Dates((third[0],), months=(second,), year=checked_year(first))
     if third and len(parts[2]) != 4:
-        raise InvalidError(
-            f"the date {written} is ambiguous without a four-digit year. Write it as 2027-03-01."
-        )
+        raise InvalidError(f"the date {written} is ambiguous without a four-digit year. Write it as 2027-03-01.")
     if first != second and 0 < first <= 12 and 0 < second <= 12:
         raise InvalidError(
             f"the date {written} is ambiguous: it may be {first} {MONTHS[second - 1].title()} or "

@@ -100,6 +100,4 @@ def _start(start: Said | str | None, zone: str, now: int) -> int | None:
             return _instant(start, zone, now, _FIRST_MILLISECOND)
     elif (instant := read_iso(start, zone)) is not None:
         return instant
-    raise InvalidError(
-        "its start is not one day or time. Write 'starting tomorrow' or 'starting 2027-03-01'."
-    )
+    raise InvalidError("its start is not one day or time. Write 'starting tomorrow' or 'starting 2027-03-01'.")

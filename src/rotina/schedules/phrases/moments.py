@@ -24,9 +24,7 @@ def moment(said: Said, zone: str, now: int, whole_day: int | None = None) -> int
             return now + length
         wall = wall_time(now, zone)
         return instant_at(datetime.combine(_after(wall.date(), said.delay), wall.time()), zone)
-    said.allow_only(
-        "a single time", "recurs", "delay", "days_ahead", "which", "weekdays", "dates", "times", "day_part"
-    )
+    said.allow_only("a single time", "recurs", "delay", "days_ahead", "which", "weekdays", "dates", "times", "day_part")
     if len(said.times) > 1:
         raise InvalidError("a single run has one time. Add 'daily' to repeat it, or make two tasks.")
     if not said.times and (whole_day is None or said.day_part):
@@ -42,9 +40,7 @@ def moment(said: Said, zone: str, now: int, whole_day: int | None = None) -> int
 
 
 def days_picked(found: Dates) -> Days:
-    if any(not 1 <= month <= 12 for month in found.months) or any(
-        not 1 <= abs(day) <= 31 for day in found.month_days
-    ):
+    if any(not 1 <= month <= 12 for month in found.months) or any(not 1 <= abs(day) <= 31 for day in found.month_days):
         raise InvalidError("there is no such date. Check the day and the month.")
     weekdays = WORKWEEK if found.nth_workdays else tuple(sorted(set(found.nth_weekdays)))
     return Days(found.months, found.month_days, weekdays, positions=tuple(sorted(set(found.nth_workdays))))
@@ -59,13 +55,7 @@ def _time(said: Said) -> timedelta:
     seconds = time.of_day(said.day_part)
     names_a_day = said.clauses() & {"delay", "days_ahead", "weekdays", "dates"}
     at_night = "night" in (said.day_part, time.part)
-    if (
-        time.hour == 24
-        and seconds >= _SECONDS_A_DAY
-        and names_a_day
-        and said.days_ahead != 0
-        and not at_night
-    ):
+    if time.hour == 24 and seconds >= _SECONDS_A_DAY and names_a_day and said.days_ahead != 0 and not at_night:
         raise InvalidError("midnight may be the start or the end of that day. Write 00:00 or 23:59.")
     return timedelta(seconds=seconds if names_a_day else seconds % _SECONDS_A_DAY)
 
@@ -86,17 +76,13 @@ def _candidate_days(said: Said, today: date) -> list[date]:
     else:
         return [today, today + timedelta(days=1)]
     if said.weekdays and (days[0].weekday(),) != said.weekdays.numbers:
-        raise InvalidError(
-            f"{days[0]} is a {WEEKDAYS[days[0].weekday()]}. Correct the date or the day of the week."
-        )
+        raise InvalidError(f"{days[0]} is a {WEEKDAYS[days[0].weekday()]}. Correct the date or the day of the week.")
     return days[:1] if said.weekdays or (said.dates and said.dates.months) else days
 
 
 def _dated(found: Dates, today: date) -> list[date]:
     if found.nth_weekdays and not (found.months or found.monthly):
-        raise InvalidError(
-            "it does not say of which month. Add 'of the month' to repeat it, or name the month."
-        )
+        raise InvalidError("it does not say of which month. Add 'of the month' to repeat it, or name the month.")
     first = today if found.year is None else date(found.year, 1, 1)
     last = date(found.year or min(today.year + _YEARS_TO_A_LEAP_DAY, date.max.year), 12, 31)
     picked = picked_days(Calendar((Times((0,), (0,)),), days_picked(found)), first, last)
@@ -108,13 +94,9 @@ def _dated(found: Dates, today: date) -> list[date]:
 def _after(day: date, delay: Amount) -> date:
     if (length := delay.length) is not None:
         if delay.unit not in ("day", "week"):
-            raise InvalidError(
-                "a delay in hours or minutes does not go with a time of day. Keep one of them."
-            )
+            raise InvalidError("a delay in hours or minutes does not go with a time of day. Keep one of them.")
         return day + timedelta(milliseconds=length)
-    year, month = divmod(
-        day.year * 12 + day.month - 1 + delay.count * (12 if delay.unit == "year" else 1), 12
-    )
+    year, month = divmod(day.year * 12 + day.month - 1 + delay.count * (12 if delay.unit == "year" else 1), 12)
     if year > date.max.year:
         raise OverflowError
     return date(year, month + 1, min(day.day, month_length(year, month + 1)))
