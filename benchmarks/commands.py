@@ -4,11 +4,11 @@ import itertools
 import sys
 
 from benchmarks import kit
+from benchmarks.large_ledger import SCHEDULES
 from rotina.service import runs, scheduler, tasks
 from rotina.service.context import Context
 
 TASKS = 1000
-SCHEDULES = ["weekdays at 9", "every 36h", "30 7 1 * *", "mon,thu at 18:30", "monthly on 31 at 9"]
 
 
 def fill(context: Context) -> None:

@@ -36,8 +36,8 @@ PARTS = ["/tasks/task-6/proof", "/health/checks?task=task-6"]
 
 
 @contextlib.contextmanager
-def served(task_count: int, run_count: int) -> Iterator[Callable[[str], None]]:
-    """Gives a function that fetches a page."""
+def served(task_count: int, run_count: int) -> Iterator[tuple[Context, Callable[[str], None]]]:
+    """Gives the home, and a function that fetches a page."""
     with kit.scratch_home() as context:
         large_ledger.fill(context, task_count, run_count)
         for number in range(20):
@@ -47,7 +47,7 @@ def served(task_count: int, run_count: int) -> Iterator[Callable[[str], None]]:
         with subprocess.Popen(argv, env=context.environment, stdout=subprocess.PIPE) as server:
             try:
                 server.stdout.readline()
-                yield fetcher(context)
+                yield context, fetcher(context)
             finally:
                 server.terminate()
 
@@ -67,7 +67,7 @@ def fetcher(context: Context) -> Callable[[str], None]:
 
 
 def main() -> None:
-    with served(*SMALL) as small, served(*LARGE) as large:
+    with served(*SMALL) as (_, small), served(*LARGE) as (_, large):
         large("/api/status")  # waits for the server to be up
         first = {address: kit.seconds(partial(large, address)) for address in PAGES}
         slowest = max(first, key=first.get)

@@ -58,5 +58,5 @@ def _in_reach(folder: str, confinement: Confinement) -> bool:
     if os.path.normpath(folder) in confinement.read_only:
         return False
     # A link on the way can be swapped, and another task may write in a project that this one only reads.
-    places = {os.path.realpath(place) for place in (folder, *PurePath(folder).parents)}
+    places = {os.path.realpath(place) for place in (PurePath(folder), *PurePath(folder).parents)}
     return any(is_within(place, confinement.folder) or confinement.access_to(place) == "write" for place in places)

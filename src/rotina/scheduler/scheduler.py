@@ -96,9 +96,10 @@ class Scheduler:
 
     def _next_duty(self, now: int) -> int:
         """Naps are short, because a timer notices neither a suspend nor a clock jump."""
-        self.next_due, stand_in = tasks.earliest_due(self._db), None
-        if self._db.is_shared and self.next_due is not None:
-            self.next_due, stand_in = tasks.earliest_due_on(self._db, self._routes), self.next_due + _STAND_IN_AFTER
+        self.next_due = anyones = tasks.earliest_due(self._db)
+        stand_in = None
+        if self._db.is_shared and anyones is not None:
+            self.next_due, stand_in = tasks.earliest_due_on(self._db, self._routes), anyones + _STAND_IN_AFTER
         deadlines = self.next_due, stand_in, approvals.earliest_deadline(self._db), now + hosts.LONGEST_NAP
         return min(instant for instant in deadlines if instant is not None)
 

@@ -50,16 +50,20 @@ def address_news(db: Database, audience: Audience, now: int) -> None:
     if db.is_shared and not audience.desktop and outbox.waits_for(db, own_desktop):
         with db.write():
             outbox.withdraw(db, own_desktop)
-    if not outbox.unaddressed(db):
+    if not _ripe(db, audience, now):
         return
-    defers = not audience.urls and any(host.name != db.host and host.is_ticking(now) for host in hosts.every(db))
     with db.write():
-        for news in outbox.unaddressed(db):
-            if defers and 0 <= now - news.created_at < _OTHERS_FIRST:
-                continue
+        for news in _ripe(db, audience, now):
             task = tasks.get(db, news.task_id) if news.task_id else None
             targets = audience.of(task)
             if task and task.route.startswith("host:") and task.route != tasks.host_route(db.host):
                 its_desktop = outbox.desktop_of(task.route.removeprefix("host:"))
                 targets = [*(target for target in targets if target != own_desktop), its_desktop]
             outbox.address(db, news, targets, now)
+
+
+def _ripe(db: Database, audience: Audience, now: int) -> list[outbox.Unaddressed]:
+    found = outbox.unaddressed(db)
+    if found and not audience.urls and any(host.name != db.host and host.is_ticking(now) for host in hosts.every(db)):
+        return [news for news in found if not 0 <= now - news.created_at < _OTHERS_FIRST]
+    return found
