@@ -99,9 +99,8 @@ def mcp_tools(context: Context) -> Iterator[Works]:
 
         request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "b", "version": "1"})
         print('{"jsonrpc": "2.0", "method": "notifications/initialized"}', file=server.stdin, flush=True)
-        yield {
-            f"MCP {tool}": partial(request, "tools/call", name=tool, arguments=given) for tool, given in TOOLS.items()
-        }
+        call = partial(request, "tools/call")
+        yield {f"MCP {tool}": partial(call, name=tool, arguments=given) for tool, given in TOOLS.items()}
 
 
 @contextlib.contextmanager

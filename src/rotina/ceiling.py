@@ -57,6 +57,8 @@ class Ceiling(Struct, frozen=True):
     def default_sandbox(self, options: Options) -> Sandbox:
         """The usual default, narrowed if need be. A ceiling never widens it."""
         usual = _usual_sandbox(options)
+        if usual in self.sandboxes:
+            return usual
         within = [mode for mode in SANDBOXES[: SANDBOXES.index(usual) + 1] if mode in self.sandboxes]
         return within[-1] if within else usual
 

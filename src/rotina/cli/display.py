@@ -103,26 +103,25 @@ def fields(pairs: Iterable[tuple[str, str | None]]) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Aligned columns. On a terminal, the widest give way until a row fits."""
-    fancy = is_terminal()
-    cells = [[(heading.upper(), "bright_black") for heading in headings]]
-    plain = [
-        [(visible(cell), None) if isinstance(cell, str) else (visible(cell[0]), cell[1]) for cell in row]
-        for row in rows
-    ]
-    grid: list[Sequence[tuple[str, str | None]]] = [*cells, *plain]
-    widths = [max(_width(text) for text, _ in column) for column in zip(*grid, strict=True)]
-    if fancy:
+    columns = list(zip([(heading.upper(), "bright_black") for heading in headings], *rows, strict=True))
+    texts = [[visible(cell if isinstance(cell, str) else cell[0]) for cell in column] for column in columns]
+    widths = [max(map(_width, set(column))) for column in texts]
+    if is_terminal():
         room = (os.get_terminal_size(sys.stdout.fileno()).columns or 80) - 2 * (len(widths) - 1)
         while sum(widths) > room and max(widths) > 12:
             widths[widths.index(max(widths))] -= 1
-    lines = (
-        "  ".join(
-            paint(_fitted(text, width), colour) if fancy and colour else _fitted(text, width)
-            for (text, colour), width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in grid
-    )
-    click.echo("\n".join(lines))
+    shown = map(_column, columns, texts, widths)
+    click.echo("\n".join(["  ".join(row).rstrip() for row in zip(*shown, strict=True)]))
+
+
+def _column(cells: Sequence[Cell], texts: list[str], width: int) -> list[str]:
+    """Most columns repeat a few values, and each is laid out once."""
+    has_colour, distinct = is_terminal(), dict(zip(cells, texts, strict=True))
+    laid_out = {
+        cell: paint(_fitted(text, width), cell[1]) if has_colour and isinstance(cell, tuple) else _fitted(text, width)
+        for cell, text in distinct.items()
+    }
+    return [laid_out[cell] for cell in cells]
 
 
 def _width(text: str) -> int:

@@ -1,6 +1,5 @@
 """Tasks and their immutable definitions."""
 
-import functools
 from collections.abc import Sequence
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -23,7 +22,7 @@ class DamagedTaskError(RefusedError):
     pass
 
 
-class StoredTask(Struct, dict=True):
+class StoredTask(Struct):
     id: int
     name: str
     state: StoredState
@@ -52,12 +51,15 @@ class StoredTask(Struct, dict=True):
     body: str
     author: str
     defined_at: int
+    _decoded: Definition | None = None
 
-    @functools.cached_property
+    @property
     def definition(self) -> Definition:
         try:
-            ZoneInfo(self.zone)
-            return _decode(self.body)
+            if self._decoded is None:
+                ZoneInfo(self.zone)
+                self._decoded = _decode(self.body)
+            return self._decoded
         except (msgspec.DecodeError, KeyError, ValueError) as error:
             raise DamagedTaskError(
                 f"The stored definition of '{self.name}' is damaged ({error}). Delete the task and add it again."
@@ -91,7 +93,7 @@ class StoredTask(Struct, dict=True):
         return self.payer_id or self.id
 
 
-COLUMNS = ", ".join(f"t.{name}" for name in StoredTask.__struct_fields__[:-3]) + ", d.body, d.author, d.created_at"
+COLUMNS = ", ".join(f"t.{name}" for name in StoredTask.__struct_fields__[:-4]) + ", d.body, d.author, d.created_at"
 JOINED = "tasks t JOIN definitions d ON d.id = t.definition_id"
 
 

@@ -8,7 +8,7 @@ from rotina.handoff.contract import Progress, fold
 from rotina.handoff.decision import Fate, turns_on_inputs
 from rotina.handoff.exchange import Exchange
 from rotina.handoff.queue import Found, check_inputs, look, survey
-from rotina.handoff.stirrings import Topic, stirring
+from rotina.handoff.stirrings import Stirring, Topic, stirring
 from rotina.home import Home
 from rotina.ledger import events
 from rotina.ledger.database import Database
@@ -53,10 +53,11 @@ class Announcer:
             for topic, task in listeners:
                 if not _concerns(topic, task, found):
                     continue
-                if topic == "request" and turns_on_inputs(found):
-                    found = check_inputs(self._exchange, found)
-                news = stirring(topic, found, self._fate(topic, found))
+                news = self._stirring(topic, found)
                 if news is None or (news.can_wait and not is_sweep):
+                    continue
+                # A look reads several files, and may have caught a writer between two. Its next write brings another.
+                if news != self._stirring(topic, look(self._exchange, request_id)):
                     continue
                 # Work that is still waiting an hour on, say for a login, is announced again.
                 hour = self._db.now() // HOUR if news.is_work else 0
@@ -65,6 +66,11 @@ class Announcer:
                 self._publish(topic, task, key, self._data(found), cause)
                 keys.add(key)
         return keys
+
+    def _stirring(self, topic: Topic, found: Found) -> Stirring | None:
+        if topic == "request" and turns_on_inputs(found):
+            found = check_inputs(self._exchange, found)
+        return stirring(topic, found, self._fate(topic, found))
 
     def _publish(self, topic: Topic, task: StoredTask, key: str, data: object, cause: int | None) -> None:
         if key not in self._told:
