@@ -20,22 +20,27 @@ def usage(name: str | None, days: int, as_json: bool) -> None:
     if as_json:
         display.print_json(spent)
     elif spent:
-        rows = [_row(each.day, each.task, [each]) for each in spent]
-        display.table(["day", "task", "runs", "input", "output", "cost"], [*rows, _row("total", "", spent)])
+        display.table(["day", "task", "runs", "input", "output", "cost"], [*map(_row, spent), _total(spent)])
     else:
         display.say(f"No agent has spent anything in the last {counted(days, 'day')}.")
 
 
-def _row(day: str, task: str, spent: list[Spend]) -> list[display.Cell]:
-    counts = [sum(getattr(each, count) for each in spent) for count in ("runs", "input_tokens", "output_tokens")]
+def _row(spend: Spend, cost_note: str = "") -> list[display.Cell]:
+    cost = "unknown" if spend.cost_usd is None else display.cost(spend.cost_usd) + cost_note
+    return [spend.day, spend.task, f"{spend.runs:,}", f"{spend.input_tokens:,}", f"{spend.output_tokens:,}", cost]
+
+
+def _total(spent: list[Spend]) -> list[display.Cell]:
     costs = [each.cost_usd for each in spent if each.cost_usd is not None]
-    cost = display.cost(sum(costs)) if costs else "unknown"
-    return [
-        day,
-        task,
-        *(f"{count:,}" for count in counts),
-        f"{cost} and unknown" if 0 < len(costs) < len(spent) else cost,
-    ]
+    total = Spend(
+        day="total",
+        task="",
+        runs=sum(each.runs for each in spent),
+        input_tokens=sum(each.input_tokens for each in spent),
+        output_tokens=sum(each.output_tokens for each in spent),
+        cost_usd=sum(costs) if costs else None,
+    )
+    return _row(total, " and unknown" if len(costs) < len(spent) else "")
 
 
 @click.command()

@@ -53,11 +53,12 @@ for attempt in (
 
 
 class Rehearsal:
-    """Tasks that share an agent and an environment share one look at its login."""
+    """Tasks that are alike share one look at the login, and one try of the sandbox."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
         self._logins: dict[object, str | None] = {}
+        self._sandboxes: dict[object, Check] = {}
 
     def of(self, task: StoredTask) -> list[Check]:
         with self._execution(task) as execution:
@@ -70,7 +71,7 @@ class Rehearsal:
             further = [
                 ("worktree", _worktree, execution.definition.in_worktree),
                 ("exchange", _exchange, options.consume or options.collect),
-                ("sandbox", _sandbox, execution.permissions.sandbox != "danger-full-access"),
+                ("sandbox", self._sandbox, execution.permissions.sandbox != "danger-full-access"),
                 ("agent", self._agent, options.prompt),
             ]
             checks += [_tried(name, step, execution) for name, step, applies in further if applies]
@@ -103,6 +104,13 @@ class Rehearsal:
             leave_folders(execution)
             with contextlib.suppress(OSError):
                 os.rmdir(self._site.home.run_folder(run.id))
+
+    def _sandbox(self, execution: Execution) -> Check:
+        options = execution.options
+        shared = execution.permissions, options.project, options.agent, execution.environment["PATH"]
+        if shared not in self._sandboxes:
+            self._sandboxes[shared] = _try_sandbox(execution)
+        return replace(self._sandboxes[shared])
 
     def _agent(self, execution: Execution) -> Check:
         name, config, environment = execution.options.agent or "", load_config(execution.home), execution.environment
@@ -166,7 +174,7 @@ def _exchange(execution: Execution) -> Check:
         return ok("exchange", f"The queue in {exchange} can be read, with {len(survey(exchange).open):,} open.")
 
 
-def _sandbox(execution: Execution) -> Check:
+def _try_sandbox(execution: Execution) -> Check:
     """Really tries to get out, towards a folder, a file and a port that are made for the purpose."""
     confinement = confine(execution)
     if execution.options.agent == "claude" and _lacks_socat(execution.environment):
