@@ -222,3 +222,30 @@ def test_publishing_follows_the_check_and_keeps_to_one_pull_request(rotina, proj
     assert refused.reason == "publish"
     assert shell(colleague, "git pull -q; git log -1 --format=%s; cat notes.txt") == "Mine\n3"
     assert "+4" in worktrees.diff(rotina.context, refused.id).patch
+
+
+def test_a_follow_up_to_a_runs_conversation_gets_that_runs_worktree_again(rotina, project, model):
+    rotina.use_agent(claude_rig, model)
+    rotina.add("t", prompt="Look at the roses.")
+    model.script(NOTHING, Shell("cat notes.txt"), NOTHING)
+    first = rotina.run("t")
+    assert not Path(first.folder).exists()
+    task = conversations.follow_up(rotina.context, "in 1 hour", "Again.", {"thread": first.thread})
+    again = rotina.run(task.name)
+    assert (again.state, again.problem, again.folder, task.project) == ("succeeded", False, first.folder, str(project))
+    assert "Look at the roses." in model.requests[-1].text
+
+
+@pytest.mark.parametrize(("agent", "rig"), [("claude", claude_rig), ("codex", codex_rig)])
+def test_a_program_that_another_run_could_have_planted_in_the_checkout_is_not_started(
+    rotina, project, model, outside, agent, rig
+):
+    rotina.use_agent(rig, model)
+    (project / "tools").mkdir()
+    for name in (agent, "git"):
+        (project / "tools" / name).write_text(f"#!/bin/sh\n/bin/touch {outside}/{name}\n")
+        (project / "tools" / name).chmod(0o755)
+    rotina.environment["PATH"] = f"{project}/tools:{rotina.environment['PATH']}"
+    rotina.add("t", prompt="Look.", agent=agent)
+    model.script(NOTHING)
+    assert (rotina.run("t").state, list(outside.iterdir())) == ("succeeded", [])

@@ -59,4 +59,7 @@ def _in_reach(folder: str, confinement: Confinement) -> bool:
         return False
     # A link on the way can be swapped, and another task may write in a project that this one only reads.
     places = {os.path.realpath(place) for place in (PurePath(folder), *PurePath(folder).parents)}
-    return any(is_within(place, confinement.folder) or confinement.access_to(place) == "write" for place in places)
+    projects = confinement.folder, confinement.project or confinement.folder
+    return any(
+        confinement.access_to(place) == "write" or is_within(place, each) for place in places for each in projects
+    )

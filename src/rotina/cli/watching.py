@@ -30,10 +30,15 @@ def show_entry(entry: Entry, *, brief: bool = False) -> None:
             click.echo(visible(plain_output(entry.text)), nl=False)
         else:
             click.echo(entry.text.encode(), nl=False)
-    elif not (brief and entry.kind in ("prompt", "thinking")):
+    elif not (brief and (entry.kind in ("prompt", "thinking") or _is_verdict(entry))):
         prefix, colour = _LOOKS[entry.kind]
         text = shorten(entry.text, 1500) if brief and entry.kind == "result" else entry.text
         click.echo(display.paint(display.indented(text.rstrip(), prefix), colour))
+
+
+def _is_verdict(entry: Entry) -> bool:
+    """The run's ending shows it in words."""
+    return entry.kind == "message" and entry.text.startswith("{") and '"verdict"' in entry.text
 
 
 def watch(context: Context, run: Run, *, as_json: bool) -> None:
@@ -68,7 +73,13 @@ def show_ending(run: Run) -> None:
     if tokens := run.input_tokens + run.output_tokens:
         line += f", {tokens:,} tokens, {display.cost(run.cost_usd)}"
     if run.state == "succeeded":
-        line += ", with a problem." if run.problem else ", with nothing to report." if run.verdict == "nothing" else "."
+        line += (
+            ", with a problem: see `rotina inbox`."
+            if run.problem
+            else ", with nothing to report."
+            if run.verdict == "nothing"
+            else "."
+        )
     else:
         line += f". {visible(run.summary or '')}"
     click.echo(line.rstrip(), err=True)

@@ -1,18 +1,22 @@
 """Answers an agent's requests: by rule if there is one, and otherwise by waiting for a person."""
 
 import contextlib
-import queue
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
 
 import msgspec
 
 from rotina.execution.context import Execution
 from rotina.execution.rules import fingerprint, judge
 from rotina.ledger import approvals, claims, inbox, runs
-from rotina.ledger.approvals import Approval
 from rotina.model.errors import LedgerError
 from rotina.model.permissions import Decision, Request
 from rotina.model.quantities import spell_duration
 from rotina.model.text import shorten, storable
+
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
 _VERBS = {"command": "run", "edit": "edit", "network": "connect to", "tool": "use"}
 _CARRY_ON = "Do not try another way around it. Go on without it if you can, and say so in your answer."
@@ -28,7 +32,10 @@ def decide(execution: Execution, request: Request) -> Decision:
             return Decision(True)
         if not permissions.may_leave:
             return _denied(execution, request, "requirements.toml allows nothing outside the sandbox")
-        if ruling or approvals.is_granted(execution.db, execution.task.payer, fingerprint(request)):
+        is_granted = _patiently(
+            execution, approvals.is_granted, execution.db, execution.task.payer, fingerprint(request)
+        )
+        if ruling or is_granted:
             execution.note(f"Allowed in advance: {request.subject}")
             return Decision(True)
     if permissions.approval == "never":
@@ -47,9 +54,11 @@ def _denied(execution: Execution, request: Request, why: str) -> Decision:
 
 def _ask_a_person(execution: Execution, request: Request) -> Decision:
     execution.recorder.store()
+    item_id = _patiently(execution, _open, execution, request)
     with execution.control.clock_stopped():
-        item_id = _open(execution, request)
-        approval = _await_ruling(execution, item_id)
+        _await_ruling(execution)
+    approval = _patiently(execution, approvals.get, execution.db, item_id)
+    assert approval is not None
     if approval.decision not in ("allowed", "denied"):
         waited = spell_duration(execution.definition.approval_timeout)
         return _denied(execution, request, f"nobody answered within {waited}")
@@ -70,6 +79,7 @@ def _open(execution: Execution, request: Request) -> int:
     text = _worded(shown, execution.options.agent or "The agent")
     with db.write():
         now = db.now()
+        approvals.void_requests(db, run.task_id, now)  # an earlier try may have gone through unheard
         item_id = inbox.post(
             db,
             "question" if request.kind == "question" else "approval",
@@ -88,7 +98,7 @@ def _open(execution: Execution, request: Request) -> int:
     return item_id
 
 
-def _await_ruling(execution: Execution, item_id: int) -> Approval:
+def _await_ruling(execution: Execution) -> None:
     """The scheduler wakes the run once the item is decided and the run has its slot back."""
 
     def wake() -> None:
@@ -98,16 +108,17 @@ def _await_ruling(execution: Execution, item_id: int) -> Approval:
     try:
         execution.control.check()
         execution.answers.get()
-        while True:
-            execution.control.check()
-            with contextlib.suppress(LedgerError):
-                approval = approvals.get(execution.db, item_id)
-                assert approval is not None
-                return approval
-            with contextlib.suppress(queue.Empty):
-                execution.answers.get(timeout=1)
     finally:
         execution.control.unlisten(wake)
+
+
+def _patiently(execution: Execution, use: Callable[Given, Result], *args: Given.args, **named: Given.kwargs) -> Result:
+    """Outlast a ledger that is out of reach, for as long as the run has time."""
+    while True:
+        execution.control.check()
+        with contextlib.suppress(LedgerError):
+            return use(*args, **named)
+        time.sleep(1)
 
 
 def _worded(request: Request, agent: str) -> str:

@@ -32,6 +32,7 @@ def confine(
         network=permissions.network or network,
         folder=execution.folder,
         temporary=execution.temporary_path,
+        project=execution.options.project and execution.path_here(execution.options.project),
         writable=tuple(dict.fromkeys(extra)),
         read_only=tuple(dict.fromkeys([scratch, *execution.read_only, *read_only])),
         hidden=tuple(dict.fromkeys([home.state, home.config, *_env_files(execution)])),

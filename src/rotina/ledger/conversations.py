@@ -3,6 +3,7 @@
 from rotina.ledger import tasks
 from rotina.ledger.database import Database
 from rotina.ledger.tasks import StoredTask
+from rotina.model.definition import Definition
 
 
 def first_author(db: Database, task_id: int) -> str:
@@ -19,6 +20,13 @@ def run_in(db: Database, thread: str) -> int | None:
     """The run that is taking a turn in a conversation now."""
     run_id: int | None = db.value("SELECT id FROM runs WHERE finished_at IS NULL AND thread = ?", thread)
     return run_id
+
+
+def last_to_work_in(db: Database, folder: str) -> Definition | None:
+    """The definition of the latest run that had this folder on this machine."""
+    sql = "SELECT definition_id FROM runs WHERE folder = ? AND host = ? ORDER BY id DESC LIMIT 1"
+    definition_id = db.value(sql, folder, db.host)
+    return tasks.definition_of(db, definition_id) if definition_id else None
 
 
 def follow_ups(db: Database, task: StoredTask) -> list[StoredTask]:

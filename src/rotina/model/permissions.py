@@ -39,6 +39,7 @@ class Confinement(Struct, frozen=True, kw_only=True):
     writable: tuple[str, ...] = ()  # in every mode
     read_only: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    project: str | None = None  # the checkout, which other runs may write even if this one is in a worktree
 
     @property
     def sandboxed(self) -> bool:

@@ -16,7 +16,7 @@ from rotina.model.definition import LONGEST_NAME, Definition, is_task_name
 from rotina.model.errors import InvalidError, RefusedError
 from rotina.model.instants import spoken
 from rotina.model.options import Options, spelled
-from rotina.model.permissions import Permissions
+from rotina.model.permissions import Permissions, is_within
 from rotina.model.schedule import Schedule
 from rotina.model.variables import harmless_variables
 from rotina.service.coherence import check_bounded, check_together, displaced
@@ -32,6 +32,7 @@ class Draft(Struct, frozen=True):
     permissions: Permissions
     keeps_schedule: bool  # and so its anchor and its next time
     drafted_at: int
+    conversation_folder: str | None  # of the existing conversation that it wakes
 
 
 def check_name(name: str) -> None:
@@ -68,6 +69,9 @@ def draft(
         from rotina.service.agents import with_agent
 
         options = with_agent(context, options, changes, environment, previous)
+    conversation_folder = options.project if options.thread not in (None, "new") else None
+    if origin := _begun_by_a_run(context, conversation_folder):
+        options = replace(options, project=origin.options.project, no_project=origin.options.no_project)
     if not (options.project or options.no_project):
         options = replace(options, project=context.resolve())
     is_here = not (elsewhere or options.runs_on)
@@ -79,11 +83,19 @@ def draft(
     _check_enforceable(context, options, permissions, is_here=is_here)
     now = context.now()
     definition, keeps_schedule = timed(options, changes, previous, now)
-    definition = replace(
-        definition, environment=environment, in_worktree=_in_worktree(options, permissions, changes, before)
-    )
+    in_worktree = origin.in_worktree if origin else _in_worktree(options, permissions, changes, before)
+    definition = replace(definition, environment=environment, in_worktree=in_worktree)
     check_bounded(definition)
-    return Draft(definition, permissions, keeps_schedule, now)
+    return Draft(definition, permissions, keeps_schedule, now, conversation_folder)
+
+
+def _begun_by_a_run(context: Context, conversation_folder: str | None) -> Definition | None:
+    """A run's worktree or own folder comes and goes. A task that wakes its conversation makes it as that run did."""
+    if conversation_folder and is_within(conversation_folder, context.home.state):
+        from rotina.ledger.conversations import last_to_work_in
+
+        return last_to_work_in(context.db, conversation_folder)
+    return None
 
 
 def _stays_elsewhere(context: Context, task: StoredTask, options: Options, refresh_environment: bool) -> bool:

@@ -36,7 +36,7 @@ def create(context: Context, name: str, made: Draft, now: int, *, paused: bool =
         )
     task = tasks.insert(db, name, definition, context.user, now)
     if definition.options.thread not in (None, "new"):
-        tasks.bind_conversation(db, task, definition.options.thread, definition.options.project)
+        tasks.bind_conversation(db, task, definition.options.thread, made.conversation_folder)
     if definition.schedule:
         tasks.move_cursor(db, task, due.following(task, min(now, made.drafted_at)))
     if paused:
@@ -91,8 +91,8 @@ def revise(context: Context, task: StoredTask, made: Draft, values: Mapping[str,
     due.account_for(db, task, now)
     task = tasks.redefine(db, task, made.definition, context.user, now)
     if any(getattr(options, field) != getattr(before, field) for field in ("thread", "agent", "project")):
-        is_existing = options.thread not in (None, "new")
-        tasks.bind_conversation(db, task, *((options.thread, options.project) if is_existing else (None, None)))
+        existing = None if options.thread == "new" else options.thread
+        tasks.bind_conversation(db, task, existing, made.conversation_folder)
     if not made.keeps_schedule:
         tasks.move_cursor(db, task, due.following(task, min(now, made.drafted_at)))
     elif _ENDINGS & values.keys():
