@@ -67,3 +67,10 @@ def wait_for(condition: Callable[[], object], limit: float = 120) -> None:
 def show(what: str, taken: float, baseline: float | None = None, goal: str = "") -> None:
     ratio = f"{taken / baseline:6.2f}x" if baseline else " " * 7
     print(f"{what:<58}{taken * 1000:9.1f} ms {ratio}  {goal}".rstrip(), flush=True)
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Those that the command line names, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

@@ -1,6 +1,6 @@
 """Rotina, a bare loop, APScheduler and DBOS on the same work. Peers that are not installed are left out.
 
-python -m benchmarks.peers [burst] [lateness] [idle]
+python -m benchmarks.peers [burst] [profile] [lateness] [idle]
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from rotina.service.context import Context
 
 PEERS = [name for name in ("apscheduler", "dbos") if importlib.util.find_spec(name)]
 SECONDS_TO_SCHEDULE = {"bare": 1, "rotina": 3, "apscheduler": 5, "dbos": 15}
-BURST, SINGLES, IDLE_TASKS, IDLE_SECONDS = 1000, 100, 10_000, 30
+BURST, SINGLES, IDLE_TASKS, IDLE_SECONDS = 1000, 100, 10_000, 60
 
 
 @contextlib.contextmanager
@@ -61,9 +61,13 @@ def _peer(name: str, folder: Path, work: Work) -> Iterator[int]:
             process.kill()
 
 
+def _all_at_once(due: float, marks: Path) -> Work:
+    return [(due, f"echo >> {marks}")] * BURST
+
+
 def burst_of(name: str) -> float:
     """Seconds from the due time to the last start."""
-    with scheduling(name, lambda due, marks: [(due, f"echo >> {marks}")] * BURST) as (context, marks, work, _):
+    with scheduling(name, _all_at_once) as (context, marks, work, _):
         kit.wait_for(lambda: marks.stat().st_size >= BURST)
         if name == "rotina":
             kit.wait_for(lambda: [run.state for run in runs.recent(context, most=2 * BURST)] == ["succeeded"] * BURST)
@@ -80,6 +84,27 @@ def burst() -> None:
                 times.append(burst_of(name))
     for name, times in taken.items():
         kit.show(f"  {name}", statistics.median(times), statistics.median(taken["bare"]))
+
+
+def profile() -> None:
+    print("Where the CPU time of Rotina's burst goes")
+    with scheduling("rotina", _all_at_once) as (_, marks, work, pid):
+        time.sleep(max(work[0][0] - time.time() - 0.05, 0))
+        before = _cpu_seconds(psutil.Process(pid))
+        kit.wait_for(lambda: marks.stat().st_size >= BURST)
+        after = _cpu_seconds(psutil.Process(pid))
+    for part in after:
+        kit.show(f"  {part}", after[part] - before[part])
+
+
+def _cpu_seconds(server: psutil.Process) -> dict[str, float]:
+    loop, keepers = sum(server.threads()[0][1:]), [keeper.cpu_times() for keeper in server.children()]
+    return {
+        "the loop: recording, admitting and settling": loop,
+        "the runs' threads: environment, pipes and output": sum(server.cpu_times()[:2]) - loop,
+        "the keepers: starting and reaping": sum(sum(times[:2]) for times in keepers),
+        "the commands themselves": sum(sum(times[2:4]) for times in keepers),
+    }
 
 
 def lateness() -> None:
@@ -123,5 +148,4 @@ def _naps(family: list[psutil.Process]) -> int:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["burst", "lateness", "idle"]:
-        {"burst": burst, "lateness": lateness, "idle": idle}[part]()
+    kit.run_parts(burst, profile, lateness, idle)

@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import json
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -75,7 +74,7 @@ def downtime() -> None:
 def flood() -> None:
     with kit.scratch_home() as context:
         server = psutil.Process(scheduler.start(context))
-        for size in ("10M", "1G"):
+        for size in ("10M", "1G", "10G"):
             tasks.add(context, size, {"command": f"yes | head -c {size}"})
             run, peak = runs.start(context, size), 0
             for _ in scheduler.polling():
@@ -117,6 +116,4 @@ def interfaces() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (history, downtime, flood, interfaces)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    kit.run_parts(history, downtime, flood, interfaces)

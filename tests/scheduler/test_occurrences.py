@@ -3,7 +3,7 @@
 import pytest
 
 from rotina.model.errors import InvalidError, NotFoundError, RefusedError
-from rotina.model.instants import DAY, HOUR, MINUTE
+from rotina.model.instants import DAY, HOUR, MINUTE, SECOND
 from rotina.service import runs, tasks
 from tests.support.world import at, times
 
@@ -316,3 +316,14 @@ def test_a_commit_whose_answer_was_lost_still_starts_its_run_once(world):
     world.tick()
     world.tick()
     assert [job.task.name for job in world.started] == ["t"]
+
+
+def test_work_that_came_with_no_ring_is_found_by_an_idle_look_and_started(world):
+    world.tick()
+    world.add("t", when="in 1 second")
+    world.now += 10 * SECOND
+    started = world.scheduler.tick(world.now, rung=False).start
+    if not started:
+        assert world.scheduler.wake_at == world.now
+        started = world.scheduler.tick(world.now, rung=False).start
+    assert [job.task.name for job in started] == ["t"]

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import random
 
 import pytest
 
@@ -123,3 +124,16 @@ def test_without_a_path_it_asks_the_crontab_program(desk):
     shown = desk.rotina("import", "crontab", env={"PATH": os.path.dirname(program)}, expect=1).stdout
     for part in ("Imported cron-report", "09:00 UTC", "crontab -e", "crontab -l, line 2", "Imported 1 of 2 jobs"):
         assert part in shown
+
+
+def test_any_table_is_imported_or_refused_by_name(desk):
+    words = [*'* */0 */5 0 7 61 1-5 5-1 mon L @daily @reboot @never % \\% \\ = A= \'B "C" # é \0 echo root'.split(), ""]
+    starts = ["", "* * * * * ", "@daily ", "0 9 * ", "CRON_TZ=", "SHELL=", "HOME=", "PATH=", "MAILTO="]
+    chance, arrived = random.Random(0), 0
+    for _ in range(300):
+        lines = [chance.choice(starts) + " ".join(chance.choices(words, k=chance.randrange(5))) for _ in range(2)]
+        try:
+            arrived += len(imported(desk, "\n".join(lines)))
+        except InvalidError as error:
+            assert "table" in str(error)  # noqa: PT017
+    assert arrived

@@ -136,7 +136,7 @@ def test_a_copy_of_a_working_home_is_refused(machine, ledger):
 def test_without_the_extra_it_says_how_to_install_it(rotina, postgres, outside, module):
     (outside / f"{module}.py").write_text("raise ImportError")
     variables = {"PYTHONPATH": str(outside), "ROTINA_DATABASE_URL": postgres.url("postgres")}
-    assert "pip install 'rotina[team]'" in rotina("worker", env=variables, expect=1).stderr
+    assert "pip install '.[team]'" in rotina("worker", env=variables, expect=1).stderr
 
 
 def test_a_worker_needs_a_shared_ledger_and_one_word_labels(rotina):

@@ -75,6 +75,14 @@ class Database(ABC):
     def column(self, sql: str, *values: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, *values)]
 
+    def seconds_until(self, instant: int) -> float:
+        return (instant - self.now()) / 1000
+
+    @contextlib.contextmanager
+    def unsynced(self) -> Iterator[None]:
+        """Writes in this block need not wait for the disk, so a power cut may undo them whole."""
+        yield
+
     @contextlib.contextmanager
     def write(self) -> Iterator[None]:
         """All or nothing. A nested block is part of the outer one."""

@@ -15,7 +15,7 @@ from rotina.home import Home
 from rotina.model.errors import LedgerError
 from rotina.model.limits import read_text
 
-NEEDS_EXTRA = "A shared ledger needs Rotina's team extra. Install it with `pip install 'rotina[team]'`."
+NEEDS_EXTRA = "A shared ledger needs Rotina's team extra. In Rotina's folder, run `pip install '.[team]'`."
 
 
 class Membership(Struct, frozen=True):

@@ -63,6 +63,10 @@ def active_of(db: Database, task_id: int) -> ActiveRun | None:
     return next(iter(_active(db, "r.task_id = ?", task_id)), None)
 
 
+def any_active(db: Database) -> bool:
+    return bool(db.rows("SELECT 1 FROM runs WHERE finished_at IS NULL LIMIT 1"))
+
+
 def has_active(db: Database, task_id: int) -> bool:
     return bool(db.rows("SELECT 1 FROM runs WHERE task_id = ? AND finished_at IS NULL", task_id))
 

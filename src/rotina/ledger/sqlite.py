@@ -1,9 +1,10 @@
 """The ledger in one SQLite file."""
 
+import contextlib
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import MappingProxyType
 
 from rotina.home import Home
@@ -46,6 +47,18 @@ class SqliteDatabase(Database):
 
     def now(self) -> int:
         return wall_clock()
+
+    def seconds_until(self, instant: int) -> float:
+        return instant / 1000 - time.time()  # whole milliseconds would oversleep by half of one
+
+    @contextlib.contextmanager
+    def unsynced(self) -> Iterator[None]:
+        with self._turn:
+            self.execute("PRAGMA synchronous = NORMAL")
+            try:
+                yield
+            finally:
+                self.execute("PRAGMA synchronous = FULL")
 
     def rows(self, sql: str, *values: object) -> Sequence[Row]:
         # SQLite's own waiting backs off to tenths of a second, and would starve behind a busy scheduler.

@@ -53,7 +53,9 @@ class Scheduler:
         With no `now`, it is the ledger's time once the turn to write has come, so no earlier write is later.
         """
         db = self._db
-        with db.write():
+        # A sign of life is not worth waking the disk for. But only a commit that is on disk may start a run.
+        is_pulse = not (rung or ended or db.is_shared) and self._is_idle(db.now() if now is None else now)
+        with db.unsynced() if is_pulse else contextlib.nullcontext(), db.write():
             now = db.now() if now is None else now
             looked_lately = self._looked_at is not None and 0 <= now - self._looked_at < _BETWEEN_LOOKS
             orders = self._committed_after_all()
@@ -67,13 +69,18 @@ class Scheduler:
             wake_listeners(db, now)
             admission = Admission(db, self.config, self._owner, now)
             orders.resume += admission.resume_answered() if orders.looked else []
-            orders.start += [] if self.is_draining else admission.start_queued(self._routes)
+            orders.start += [] if self.is_draining or is_pulse else admission.start_queued(self._routes)
             wake_at = self._next_duty(now) if orders.looked else min(self.wake_at, now + _BETWEEN_LOOKS)
+            if is_pulse and runs.any_active(db):
+                wake_at = now
             self._unconfirmed = orders
         self._unconfirmed, self.wake_at = Orders(), wake_at
         if orders.looked:
             self._looked_at = now
         return orders
+
+    def _is_idle(self, now: int) -> bool:
+        return (self.next_due is None or now < self.next_due) and not runs.any_active(self._db)
 
     def _look(self, now: int) -> None:
         db = self._db

@@ -26,7 +26,7 @@ from rotina.scheduler.scheduler import Orders, Scheduler
 
 _BETWEEN_RETRIES = SECOND
 _BETWEEN_SWEEPS = 50
-_WARM_UP = 400  # also keeps the last nap short, and so exact
+_WARM_UP_SECONDS = 0.4  # also keeps the last nap short, and so exact
 
 
 def serve(home: Home, db: Database, labels: Sequence[str] = (), duties: Sequence[DutyMaker] = ()) -> None:
@@ -138,16 +138,16 @@ class _Server:
             return None
 
     def _nap(self, wake_at: int) -> bool:
-        left = min(wake_at - self._db.now(), hosts.LONGEST_NAP)
+        left = min(self._db.seconds_until(wake_at), hosts.LONGEST_NAP / SECOND)
         if self._halt_at is not None:
-            left = min(left, round((self._halt_at - time.monotonic()) * SECOND))
+            left = min(left, self._halt_at - time.monotonic())
         elif wake_at == self._scheduler.next_due and left > 0:
-            if left > _WARM_UP:
-                left -= _WARM_UP
+            if left > _WARM_UP_SECONDS:
+                left -= _WARM_UP_SECONDS
             else:
                 self._warm_up(wake_at)
-                left = wake_at - self._db.now()
-        return self.alarm.nap(left / SECOND)
+                left = self._db.seconds_until(wake_at)
+        return self.alarm.nap(left)
 
     def _warm_up(self, due_at: int) -> None:
         with contextlib.suppress(LedgerError, OSError):  # the run itself will meet it, and report it
