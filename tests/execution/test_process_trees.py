@@ -135,6 +135,13 @@ def test_service_stop_ends_runs_after_the_grace_and_drain_waits_for_them(rotina,
     assert runs.get(rotina.context, run.id).state == "succeeded"
 
 
+def test_under_nohup_the_scheduler_outlives_its_terminal_and_its_runs_do_not_ignore_hangups(rotina):
+    server = rotina.serve(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    server.send_signal(signal.SIGHUP)
+    rotina.add("t", command="kill -HUP $$")
+    assert (rotina.run("t").exit_code, rotina.scheduler_pid) == (-signal.SIGHUP, server.pid)
+
+
 def test_there_is_one_scheduler_for_a_home(rotina):
     first = rotina.serve()
     assert f"already running for {rotina.home} (process {first.pid})" in rotina("serve", expect=1).stderr

@@ -15,7 +15,8 @@ class Alarm:
         os.set_blocking(self._nudger, False)
         signal.set_wakeup_fd(self._nudger, warn_on_full_buffer=False)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
-            signal.signal(number, lambda received, _: self.signals.append(received))
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda received, _: self.signals.append(received))
         with contextlib.suppress(FileExistsError):
             os.mkfifo(home.bell, 0o600)
         # Open for writing too, or the pipe would read as ended whenever nobody is ringing.
