@@ -107,6 +107,27 @@ def test_a_collector_records_what_it_produced_and_the_request_is_then_closed(des
     assert polls(desk.exchange, since=NOW * 2) == polls(desk.exchange, "Compras") == []
 
 
+def test_an_attempt_that_has_delivered_is_not_shown_as_working(desk):
+    """Its own receipt comes a moment later, or never if it is killed."""
+    desk.ask()
+    endings = []
+
+    def answering(job):
+        desk.write(f"{R1}/retorno.json", answer_data())
+        endings.append([mark.what for mark in desk.show().trail][-2:])
+        return "faltam 3"
+
+    def collecting(job):
+        endings.append([mark.what for mark in desk.show().trail][-2:])
+        desk.write(f"{R1}/uso.md", "Plano feito.")
+        endings.append([mark.what for mark in desk.show().trail][-2:])
+        return "Plano feito."
+
+    desk.consume(answering)
+    desk.collect(collecting)
+    assert endings == [["requested", "answered"], ["answered", "working"], ["answered", "used"]]
+
+
 def test_a_collector_may_refuse_and_plain_text_never_does(desk):
     for request_id, printed in [
         ("PED-001", '{"situacao": "Recusado", "motivo": "Falta uma linha"}'),

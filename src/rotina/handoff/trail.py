@@ -210,24 +210,22 @@ def _marks(found: Found, use: Use | None) -> Iterator[Mark]:
     def mark(what: Happening, at: str | None, by: str | None, text: object) -> Mark:
         return Mark(revision=found.revision, what=what, at=moment(instant_of(at)), by=by, text=words(text))
 
-    def of_attempts(history: list[Receipt], by: str | None) -> Iterator[Mark]:
+    def of_attempts(history: list[Receipt], by: str | None, *, delivered: bool) -> Iterator[Mark]:
         for each in history:
+            if delivered and each.progress is Progress.WORKING:
+                continue  # it has not got to say that it is done, and may never
             if what := "released" if each.released else _HAPPENING.get(each.progress):
                 yield mark(what, each.at, each.by or by, each.reason)
 
     if request := found.request:
         yield mark("requested", request.at, request.origin, request.changes or request.ask)
     history = found.attempts.history
-    yield from of_attempts([each for each in history if not _overtaken(each, found)], found.recipient)
+    yield from of_attempts(history, found.recipient, delivered=found.answer is not None)
     if answer := found.answer:
         at, by = next(((e.at, e.by) for e in history if e.progress is Progress.DONE), (None, None))
         out_of_scope = answer.standing is Standing.OUT_OF_SCOPE
         text = f"Out of scope. {words(answer.limits)}" if out_of_scope else answer.coverage or ANSWER
         yield mark("answered", answer.at or at, by or found.recipient, text)
-    yield from of_attempts(found.uses.history, found.origin)
+    yield from of_attempts(found.uses.history, found.origin, delivered=use is not None)
     if use:
         yield mark("refused" if use.refused else "used", use.at, use.by or found.origin, use.note)
-
-
-def _overtaken(attempt: Receipt, found: Found) -> bool:
-    return attempt.progress is Progress.WORKING and found.answer is not None
