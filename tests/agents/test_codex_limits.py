@@ -2,7 +2,9 @@
 
 import base64
 import contextlib
+import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -167,6 +169,16 @@ def test_a_preloaded_library_is_loaded_only_inside_the_sandbox(codex):
     # The loader complains of the missing file once for each program that it starts.
     assert codex.results[0] == f"{codex.project}/planted.so\n"
     assert codex.results[1].count("cannot be preloaded") == 1
+
+
+def test_so_it_is_for_an_account_whose_shell_is_plain_sh(root):
+    (accounts := root / "passwd").write_text(f"worker:x:{os.getuid()}:{os.getgid()}::{root}:/bin/sh\n")
+    as_that_account = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", accounts, "/etc/passwd", "--"]
+    test = f"{__file__}::{test_a_preloaded_library_is_loaded_only_inside_the_sandbox.__name__}"
+
+    done = subprocess.run([*as_that_account, sys.executable, "-m", "pytest", test], capture_output=True, text=True)
+
+    assert "1 passed" in done.stdout, done.stdout + done.stderr
 
 
 def test_a_command_left_running_leaves_nothing_in_the_project(codex):

@@ -28,9 +28,11 @@ from rotina.sandbox.bubblewrap import forbidden
 from rotina.sandbox.layout import Layout
 
 ENCLOSED = sys.platform == "linux"  # sandboxes do not nest on macOS
+LOADER_VARIABLES = ("LD_", "GCONV_PATH")
 
 _EVERYTHING = ("--dev-bind", "/", "/")
 _SYSTEM_RULES = "/etc/codex/rules"
+_ACCOUNTS = "/etc/passwd"
 
 # Rules are Starlark programs, so the only sure way to drop those that allow is from within.
 _WITHOUT_ALLOW = """\
@@ -59,7 +61,7 @@ def launch(name: str, turn: Turn) -> Wrapped:
     _prove_nesting(enforcer)
     hiding = sorted(_hiding(Layout.of(confinement), turn.scratch), key=lambda mount: mount[-1])
     seals = [("--remount-ro", path) for kind, *_, path in hiding if kind == "--tmpfs"]
-    mounts = chain(_EVERYTHING, *hiding, *_rules(turn), *_socket_filter(enforcer, turn), *seals)
+    mounts = chain(_EVERYTHING, *hiding, *_rules(turn), *_socket_filter(enforcer, turn), *_bash_for_sh(turn), *seals)
     return Wrapped([enforcer, *mounts, "--", *argv], "Codex's sandbox (bubblewrap)", environment)
 
 
@@ -139,6 +141,16 @@ def _socket_filter(enforcer: str, turn: Turn) -> Iterator[tuple[str, ...]]:
         # A planted link must not get some other file covered.
         if path.endswith("/bwrap") and os.path.isfile(path) and turn.confinement.access_to(path) != "none":
             yield "--ro-bind", str(stand_in), path
+
+
+def _bash_for_sh(turn: Turn) -> Iterator[tuple[str, ...]]:
+    """Commands get the loader's variables from a start-up file, and plain sh, if it is the account's, reads none."""
+    if any(name.startswith(LOADER_VARIABLES) for name in turn.environment):
+        own_line = rb"^([^:\n]*:[^:\n]*:%d:.*/)sh$" % os.getuid()
+        accounts, has_sh = re.subn(own_line, rb"\1bash", Path(_ACCOUNTS).read_bytes(), flags=re.MULTILINE)
+        if has_sh:
+            (copy := Path(turn.scratch, "passwd")).write_bytes(accounts)
+            yield "--ro-bind", str(copy), os.path.realpath(_ACCOUNTS)
 
 
 @cache  # a failure is not remembered, so a fix takes effect without a restart

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path, PurePath
 
-from rotina.agents.codex.enclosure import ENCLOSED, codex_home
+from rotina.agents.codex.enclosure import ENCLOSED, LOADER_VARIABLES, codex_home
 from rotina.agents.codex.server import KEY_VARIABLE
 from rotina.agents.codex.wire import UserConfig
 from rotina.agents.contract import Turn
@@ -11,8 +11,6 @@ from rotina.agents.reach import beyond_reach
 from rotina.agents.transport import Message
 from rotina.model.errors import RunError, did_you_mean
 from rotina.sandbox.layout import Layout
-
-_LOADER_VARIABLES = ("LD_", "GCONV_PATH")
 
 
 def for_thread(turn: Turn, profile: str, config: UserConfig) -> Message:
@@ -110,7 +108,7 @@ def _loaders_deferred(variables: dict[str, str], scratch: str) -> dict[str, str]
 
     So the shell sets those itself, from a start-up file.
     """
-    loaders = {name: value for name, value in variables.items() if name.startswith(_LOADER_VARIABLES)}
+    loaders = {name: value for name, value in variables.items() if name.startswith(LOADER_VARIABLES)}
     if not loaders:
         return variables
     start_up = Path(scratch, ".zshenv")
