@@ -1,9 +1,9 @@
 """A run's environment, built from its task and never inherited from the scheduler."""
 
 import io
-import os
 
 from rotina.execution.context import Execution
+from rotina.execution.folders import ensure_folder
 from rotina.model.errors import RunError
 from rotina.model.instants import iso
 from rotina.model.limits import read_text
@@ -47,10 +47,7 @@ def _secrets(from_file: dict[str, str], given: dict[str, str]) -> Secrets:
 
 def _own_variables(execution: Execution) -> dict[str, str]:
     state = execution.home.task_state(execution.task.payer)
-    try:
-        os.mkdir(state, 0o700)
-    except (FileExistsError, FileNotFoundError):
-        os.makedirs(state, 0o700, exist_ok=True)
+    ensure_folder(state)
     execution.writable.append(state)
     own = {"ROTINA_TASK": execution.task.name, "ROTINA_RUN": str(execution.run.id), "ROTINA_STATE": state}
     if execution.home.is_relocated:

@@ -20,11 +20,13 @@ def enter_folder(execution: Execution) -> None:
             )
     else:
         folder = _own_folder(execution)
-        try:
-            os.mkdir(folder, 0o700)
-        except (FileExistsError, FileNotFoundError):
-            os.makedirs(folder, 0o700, exist_ok=True)
+        ensure_folder(folder)
     execution.folder = execution.outcome.folder = folder
+
+
+def ensure_folder(path: str) -> None:
+    if not os.path.isdir(path):  # one system call, where `makedirs` alone takes three
+        os.makedirs(path, 0o700, exist_ok=True)
 
 
 def leave_folders(execution: Execution) -> None:

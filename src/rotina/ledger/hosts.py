@@ -21,7 +21,7 @@ class Host(Struct):
 
     @property
     def routes(self) -> list[str]:
-        return [tasks.host_route(self.name), *map(tasks.label_route, self.labels.split())]
+        return tasks.routes_of(self.name, self.labels.split())
 
     def is_ticking(self, now: int) -> bool:
         return not self.stopped and now - self.ticked_at <= SILENT_AFTER

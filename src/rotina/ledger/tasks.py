@@ -105,6 +105,10 @@ def label_route(label: str) -> str:
     return f"label:{label}"
 
 
+def routes_of(host: str, labels: Sequence[str]) -> list[str]:
+    return [host_route(host), *map(label_route, labels)]
+
+
 def where(db: Database, condition: str, *values: object) -> list[StoredTask]:
     return [StoredTask(*row) for row in db.rows(f"SELECT {COLUMNS} FROM {JOINED} WHERE {condition}", *values)]
 
@@ -172,9 +176,11 @@ def earliest_due_on(db: Database, routes: Sequence[str]) -> int | None:
     return soonest
 
 
-def count_due(db: Database, by: int, most: int) -> int:
-    sql = "SELECT id FROM tasks WHERE state = 'active' AND approved = 1 AND next_due <= ? LIMIT ?"
-    return len(db.rows(sql, by, most))
+def payers_due(db: Database, routes: Sequence[str], by: int, most: int) -> list[int]:
+    """For each task that is due, the one whose budget and state folder it uses."""
+    sql = f"""SELECT COALESCE(payer_id, id) FROM tasks
+              WHERE state = 'active' AND approved = 1 AND next_due <= ? AND route IN ({marks(routes)}) LIMIT ?"""
+    return db.column(sql, by, *routes, most)
 
 
 def count_active(db: Database, route: str | None = None) -> int:

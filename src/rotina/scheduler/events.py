@@ -21,7 +21,7 @@ def listeners_here(db: Database, pattern: str) -> list[StoredTask]:
     """The live tasks that this machine may run and that listen to a topic like `pattern`, such as `file:%`."""
     listening = [task for task in events.subscribed(db, pattern) if task.is_live and task.is_sound]
     host = hosts.this(db) if listening else None
-    routes = [tasks.host_route(db.host), *map(tasks.label_route, host.labels.split() if host else ())]
+    routes = tasks.routes_of(db.host, host.labels.split() if host else ())
     return [task for task in listening if task.route in routes]
 
 

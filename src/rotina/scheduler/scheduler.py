@@ -40,10 +40,10 @@ class Scheduler:
         self.is_draining = False
         self.wake_at = 0
         self.next_due: int | None = None
+        self.routes = tasks.routes_of(db.host, labels)
         self._db = db
         self._owner = owner
         self._labels = labels
-        self._routes = [tasks.host_route(db.host), *map(tasks.label_route, labels)]
         self._looked_at: int | None = None
         self._unconfirmed = Orders()
 
@@ -69,7 +69,7 @@ class Scheduler:
             wake_listeners(db, now)
             admission = Admission(db, self.config, self._owner, now)
             orders.resume += admission.resume_answered() if orders.looked else []
-            orders.start += [] if self.is_draining or is_pulse else admission.start_queued(self._routes)
+            orders.start += [] if self.is_draining or is_pulse else admission.start_queued(self.routes)
             wake_at = self._next_duty(now) if orders.looked else min(self.wake_at, now + _BETWEEN_LOOKS)
             if is_pulse and runs.any_active(db):
                 wake_at = now
@@ -86,7 +86,7 @@ class Scheduler:
         db = self._db
         lapses.correct_step_back(db, now)
         if (away := now - self._expected_at()) > SECOND:
-            lapses.expire_queue(db, self._routes, away, now)
+            lapses.expire_queue(db, self.routes, away, now)
         if tasks.any_travel(db):
             with contextlib.suppress(InvalidError):  # they stay in the last zone that was known
                 lapses.follow_zone(db, local_zone(), now)
@@ -106,7 +106,7 @@ class Scheduler:
         self.next_due = anyones = tasks.earliest_due(self._db)
         stand_in = None
         if self._db.is_shared and anyones is not None:
-            self.next_due, stand_in = tasks.earliest_due_on(self._db, self._routes), anyones + _STAND_IN_AFTER
+            self.next_due, stand_in = tasks.earliest_due_on(self._db, self.routes), anyones + _STAND_IN_AFTER
         deadlines = self.next_due, stand_in, approvals.earliest_deadline(self._db), now + hosts.LONGEST_NAP
         return min(instant for instant in deadlines if instant is not None)
 

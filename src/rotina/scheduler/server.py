@@ -12,7 +12,7 @@ from rotina.config import load_config
 from rotina.execution import steps
 from rotina.execution.context import Site
 from rotina.home import Home
-from rotina.ledger import hosts, inbox, tasks
+from rotina.ledger import hosts, inbox
 from rotina.ledger.database import Database
 from rotina.model.errors import InvalidError, LedgerError, RefusedError
 from rotina.model.instants import SECOND, iso, wall_clock
@@ -23,10 +23,10 @@ from rotina.scheduler.crew import Crew
 from rotina.scheduler.duties import Duty, DutyMaker
 from rotina.scheduler.recovery import Owner, Recovery, Unsaved
 from rotina.scheduler.scheduler import Orders, Scheduler
+from rotina.scheduler.warm_up import LEAD_SECONDS, warm_up
 
 _BETWEEN_RETRIES = SECOND
 _BETWEEN_SWEEPS = 50
-_WARM_UP_SECONDS = 0.4  # also keeps the last nap short, and so exact
 
 
 def serve(home: Home, db: Database, labels: Sequence[str] = (), duties: Sequence[DutyMaker] = ()) -> None:
@@ -69,6 +69,7 @@ class _Server:
         self._crew = Crew(site, self.alarm.nudge)
         self._duties: list[Duty] = [make(site.home, site.db) for make in duties]
         self._duties_at: int | None = None
+        self._warm_for: int | None = None
         self._halt_at: float | None = None
         self._trouble = self._config_trouble = ""
 
@@ -142,17 +143,13 @@ class _Server:
         if self._halt_at is not None:
             left = min(left, self._halt_at - time.monotonic())
         elif wake_at == self._scheduler.next_due and left > 0:
-            if left > _WARM_UP_SECONDS:
-                left -= _WARM_UP_SECONDS
-            else:
-                self._warm_up(wake_at)
+            if left > LEAD_SECONDS:
+                left -= LEAD_SECONDS
+            elif wake_at != self._warm_for:
+                self._warm_for = wake_at
+                warm_up(self._site, self._scheduler.routes, wake_at, self._scheduler.config.max_runs - len(self._crew))
                 left = self._db.seconds_until(wake_at)
         return self.alarm.nap(left)
-
-    def _warm_up(self, due_at: int) -> None:
-        with contextlib.suppress(LedgerError, OSError):  # the run itself will meet it, and report it
-            room = self._scheduler.config.max_runs - len(self._crew)
-            self._site.keepers.warm(tasks.count_due(self._db, due_at, most=max(room, 0)))
 
     def _obey_signals(self) -> None:
         """SIGUSR1 lets started runs finish. SIGTERM does for a while, and a second one not at all."""

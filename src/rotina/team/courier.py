@@ -32,7 +32,7 @@ class Courier:
     def __init__(self, home: Home, db: PostgresDatabase, labels: Sequence[str]) -> None:
         self._home = home
         self._db = db
-        self._routes = [tasks.host_route(db.host), *map(tasks.label_route, labels)]
+        self._routes = tasks.routes_of(db.host, labels)
         self._queues = [db.value("SELECT queue_of(?)", route) for route in self._routes]
         self._stopped, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._run, args=[self._take_name()], name="courier", daemon=True)
