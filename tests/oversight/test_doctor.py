@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rotina.ledger import holds
 from rotina.model.instants import DAY, HOUR
-from rotina.service import oversight, tasks
+from rotina.service import installation, oversight, tasks
 from rotina.service.watchdog import watch
 from tests.support import claude_rig, codex_rig
 from tests.support.model import Say
@@ -47,6 +47,13 @@ def test_a_machine_that_slept_and_a_watchdog_that_never_looked(world):
     assert_fix(check, "warning", "rotina edit t --catch-up")
     assert "2 occurrences" in check.text
     assert found(world.context, "watchdog").status == "ok"
+
+
+def test_a_watchdog_that_was_just_installed_has_time_for_its_first_look(rotina):
+    context = replace(rotina.context, environment={**rotina.context.environment, "HOME": str(rotina.project)})
+    installation.install(context, manager_name="systemd", start=False)
+    assert found(context, "watchdog").status == "ok"
+    assert_fix(found(replace(context, now=lambda: context.now() + HOUR), "watchdog"), "warning", "watchdog.log")
 
 
 def test_a_project_an_env_file_a_variable_and_an_exchange_that_have_gone(rotina, outside):

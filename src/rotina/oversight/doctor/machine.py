@@ -18,6 +18,7 @@ from rotina.oversight.doctor.findings import from_error, ok, problem, warning
 from rotina.oversight.notify.sending import check_url
 from rotina.oversight.notify.targets import Audience, label
 from rotina.oversight.records import Check
+from rotina.oversight.units.manager import WATCHDOG_MINUTES
 
 _LATEST = 200
 _MANY_WORKTREES = 10
@@ -36,10 +37,15 @@ def scheduler(home: Home, state: SchedulerState, *, is_needed: bool) -> Check:
     return ok("scheduler", "There is no scheduler, and no active task that needs one.")
 
 
-def watchdog(db: Database, now: int) -> Check:
+def watchdog(home: Home, db: Database, now: int) -> Check:
     if looked_at := watches.recent_look(db, now):
         return ok("watchdog", f"A watchdog last looked on {spoken(looked_at)}.")
-    return warning("watchdog", "No watchdog has looked for a day, so a dead scheduler would go unnoticed.", _INSTALL)
+    fix = _INSTALL
+    if os.path.exists(home.service_link):
+        if abs(now - os.lstat(home.service_link).st_mtime * SECOND) < WATCHDOG_MINUTES * MINUTE:
+            return ok("watchdog", f"It has just been installed, and first looks within {WATCHDOG_MINUTES} minutes.")
+        fix = f"Its timer is installed, so see {home.path('watchdog.log')} for an error, and run {_INSTALL}"
+    return warning("watchdog", "No watchdog has looked for a day, so a dead scheduler would go unnoticed.", fix)
 
 
 def awake(db: Database, task_id: int | None, now: int) -> Check:
