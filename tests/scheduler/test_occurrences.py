@@ -109,6 +109,25 @@ def test_a_project_takes_turns_and_a_queued_run_gives_way_only_to_its_successor(
     assert world.receipts("t") == [("skipped", "busy", 1), ("running", None, 1)]
 
 
+def test_what_gives_way_while_the_scheduler_stops_or_is_gone_is_missed_and_not_busy(world):
+    world.add("t", when="every 20s")
+    world.scheduler.is_draining = True
+    world.live("1m")
+    assert world.receipts() == [("missed", "late", 2), ("queued", None, 1)]
+    world.restart()
+    world.sleep("20s")
+    assert world.receipts() == [("missed", "late", 3), ("running", None, 1)]
+    assert [(item.kind, item.count) for item in world.inbox()] == [("missed", 3)]
+
+
+def test_what_an_edit_queued_with_no_scheduler_is_missed_and_not_busy(world):
+    world.add("t", when="every 20s")
+    world.now += 20 * SECOND
+    world.edit("t", timeout="5m")
+    world.sleep("20s")
+    assert world.receipts() == [("missed", "late", 1), ("running", None, 1)]
+
+
 def test_a_project_is_the_same_through_a_link(world):
     (world.root / "link").symlink_to(world.project)
     world.add("a", when="in 1 minute")

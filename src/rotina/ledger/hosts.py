@@ -17,6 +17,7 @@ class Host(Struct):
     labels: str  # separated by spaces
     pid: int
     ticked_at: int
+    draining: int  # it lets its runs finish, and starts no more
     stopped: int
 
     @property
@@ -27,7 +28,7 @@ class Host(Struct):
         return not self.stopped and now - self.ticked_at <= SILENT_AFTER
 
 
-_SELECT = "SELECT name, labels, pid, ticked_at, stopped FROM hosts"
+_SELECT = "SELECT name, labels, pid, ticked_at, draining, stopped FROM hosts"
 
 
 def every(db: Database) -> list[Host]:
@@ -44,6 +45,10 @@ def served(db: Database, now: int) -> set[str]:
     return {route for host in every(db) if host.is_ticking(now) for route in host.routes}
 
 
+def anyone_starts(db: Database, route: str, now: int) -> bool:
+    return any(route in host.routes and host.is_ticking(now) and not host.draining for host in every(db))
+
+
 def why_unserved(route: str) -> str:
     kind, _, name = route.partition(":")
     if kind == "label":
@@ -51,11 +56,12 @@ def why_unserved(route: str) -> str:
     return f"Its machine, {name}, has no live scheduler. Run `rotina service start` there."
 
 
-def tick(db: Database, labels: Sequence[str], pid: int, now: int) -> None:
+def tick(db: Database, labels: Sequence[str], pid: int, now: int, *, draining: bool) -> None:
     db.execute(
-        """INSERT INTO hosts (name, labels, pid, ticked_at) VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE
-           SET labels = excluded.labels, pid = excluded.pid, ticked_at = excluded.ticked_at, stopped = 0""",
-        *(db.host, " ".join(labels), pid, now),
+        """INSERT INTO hosts (name, labels, pid, ticked_at, draining) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (name) DO UPDATE SET labels = excluded.labels, pid = excluded.pid,
+               ticked_at = excluded.ticked_at, draining = excluded.draining, stopped = 0""",
+        *(db.host, " ".join(labels), pid, now, int(draining)),
     )
 
 

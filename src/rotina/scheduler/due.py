@@ -57,11 +57,8 @@ def _account_for_stretch(db: Database, task: StoredTask, end: int, now: int, *, 
 
 def _queue(db: Database, task: StoredTask, due_at: int, now: int) -> None:
     active = runs.active_of(db, task.id)
-    if active and active.state == "queued" and active.due_at is not None and _is_unserved(db, task, now):
-        miss_queued(db, active, task, now)
-    elif active and active.state == "queued" and active.trigger != "manual":
-        summary = "Its project or a slot was still taken when the next occurrence took its place."
-        runs.drop_queued(db, active.id, "skipped", "busy", summary, now, problem=active.trigger == "schedule")
+    if active and active.state == "queued" and active.trigger != "manual":
+        _give_way(db, active, task, now)
     elif active:
         summary = f"Run {active.id} was still {active.state}."
         run_id = runs.record_unstarted(
@@ -72,8 +69,12 @@ def _queue(db: Database, task: StoredTask, due_at: int, now: int) -> None:
     runs.enqueue(db, task, "schedule", now, due_at=due_at)
 
 
-def _is_unserved(db: Database, task: StoredTask, now: int) -> bool:
-    return task.route != tasks.host_route(db.host) and task.route not in hosts.served(db, now)
+def _give_way(db: Database, run: ActiveRun, task: StoredTask, now: int) -> None:
+    if run.due_at is not None and not hosts.anyone_starts(db, task.route, now):
+        miss_queued(db, run, task, now)
+    else:
+        summary = "Its project or a slot was still taken when the next occurrence took its place."
+        runs.drop_queued(db, run.id, "skipped", "busy", summary, now, problem=run.trigger == "schedule")
 
 
 def following(task: StoredTask, after: int, *, spending: int = 0) -> int | None:

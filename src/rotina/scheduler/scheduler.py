@@ -92,7 +92,7 @@ class Scheduler:
                 lapses.follow_zone(db, local_zone(), now)
         due.record_due(db, now)
         approvals.expire(db, now)
-        hosts.tick(db, self._labels, os.getpid(), now)
+        hosts.tick(db, self._labels, os.getpid(), now, draining=self.is_draining)
 
     def _expected_at(self) -> int:
         """When this look should have come. The first goes by the last sign of an earlier scheduler."""

@@ -265,6 +265,7 @@ CREATE TABLE hosts (
     labels TEXT NOT NULL,
     pid BIGINT NOT NULL,
     ticked_at BIGINT NOT NULL,
+    draining INTEGER NOT NULL DEFAULT 0,
     stopped INTEGER NOT NULL DEFAULT 0
 );
 
