@@ -51,3 +51,10 @@ def test_bash_completes_commands_choices_and_task_names(rotina):
 def test_the_help_of_add_begins_with_what_a_newcomer_needs(rotina):
     flags = re.findall(r"^  (--[a-z-]+)", rotina("add", "--help").stdout, re.MULTILINE)
     assert flags[:3] == ["--when", "--prompt", "--command"]
+
+
+def test_output_to_a_full_disk_is_one_error(rotina):
+    with open("/dev/full", "w") as full:
+        process = rotina.spawn("list", "--json", stdout=full, stderr=subprocess.PIPE)
+    assert process.stderr.read() == "Error: The system refused: No space left on device.\n"
+    assert process.wait() == 1

@@ -1,6 +1,8 @@
 """The `rotina` command. A subcommand's module is imported only when it is called."""
 
+import contextlib
 import importlib
+import sys
 from typing import Any
 
 import click
@@ -78,10 +80,20 @@ class Rotina(click.Group):
             raise
         except OSError as error:
             message, status = f"{error.filename or 'The system refused'}: {error.strerror}.", 1
+            _drop_unwritable_output()
         from rotina.cli.display import complain
 
         complain(message)
         raise SystemExit(status)
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again at exit, print the same error its own way, and exit with 120."""
+    try:
+        click.echo(nl=False)
+    except OSError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
 
 
 @click.group(cls=Rotina, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
