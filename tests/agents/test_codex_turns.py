@@ -33,8 +33,9 @@ def test_blocked_names_each_command_that_was_stopped_and_no_other(codex):
         decide=Decision(True),
     )
 
-    stopped = (f"touch {out}/at-once", f"touch {out}/hushed; true", f"echo 'a' > \"{out}/quoted\"", built)
-    assert reply.blocked == stopped
+    stopped = (f"touch {out}/at-once", f"touch {out}/hushed; true", f"echo 'a' > \"{out}/quoted\"")
+    # Codex itself names a command only if it lasted a moment. Otherwise the script that built it stands in.
+    assert reply.blocked in ((*stopped, built), (*stopped, f"touch {out}/built"))
     assert [entry.kind for entry in codex.seen.entries[:4]] == ["tool", "result", "tool", "result"]
     assert codex.seen.texts("tool")[:2] == list(stopped[:2])
 
