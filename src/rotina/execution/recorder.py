@@ -54,13 +54,13 @@ class Recorder:
         # What cannot be stored now is tried again, and at the latest with the run's end.
         with contextlib.suppress(LedgerError):
             with self._db.write():
-                output.append(self._db, self._run_id, self.unstored())
-            self._head.clear()
-            self._tail.clear()
-            self._store_at = None
+                output.append(self._db, self._run_id, [*self._head, *self._tail])
+            self.take_unstored()
 
-    def unstored(self) -> list[Piece]:
-        return [*self._head, *self._tail]
+    def take_unstored(self) -> list[Piece]:
+        pieces = [*self._head, *self._tail]
+        self._head, self._tail, self._store_at = [], deque(), None
+        return pieces
 
     def _add(self, kind: EntryKind, data: bytes) -> None:
         in_head = self._position < KEPT_OUTPUT_BYTES

@@ -1,9 +1,9 @@
 """A run from start to end. Each optional step is imported when a task first needs it."""
 
-import contextlib
 import sys
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from rotina.ceiling import load_ceiling
 from rotina.execution import shell
@@ -25,12 +25,14 @@ _MOST_PROBLEMS = 20
 
 def execute(execution: Execution) -> Outcome:
     """Never raises: whatever goes wrong is the run's outcome."""
-    with _as_outcome(execution):
+    try:
         _prepare(execution)
         if _gates_are_open(execution):
             _set_up(execution)
             verdict = _act(execution)
             _deliver(execution, verdict)
+    except Exception as error:
+        _end_by(execution, error)
     return _clean_up(execution)
 
 
@@ -130,31 +132,30 @@ def _clean_up(execution: Execution) -> Outcome:
     outcome.next_step = outcome.next_step and fit(outcome.next_step)
     outcome.problems = [fit(problem) for problem in problems]
     outcome.notices = [fit(notice) for notice in outcome.notices]
-    outcome.output = execution.recorder.unstored()
-    return outcome
+    # A copy, so that whatever still refers to the execution does not keep its output in memory.
+    return replace(outcome, output=execution.recorder.take_unstored())
 
 
-@contextlib.contextmanager
-def _as_outcome(execution: Execution) -> Iterator[None]:
+def _end_by(execution: Execution, error: Exception) -> None:
     outcome = execution.outcome
-    try:
-        yield
-    except HaltedError as halt:
-        if halt.cause == "timeout":
+    match error:
+        case HaltedError(cause="timeout"):
             limit = spell_duration(execution.definition.timeout or 0)
             outcome.end("failed", "timeout", f"The run was ended at its --timeout of {limit}.")
-        elif halt.cause == "stopped":
+        case HaltedError(cause="stopped"):
             outcome.end("stopped", None, "A person stopped it.")
-        else:
+        case HaltedError():
             summary = "The scheduler was shut down under this run. What it did is unknown, and it is not repeated."
             outcome.end("interrupted", "shutdown", summary)
-    except RunError as error:
-        outcome.end("failed", error.reason, str(error))
-        outcome.resets_at = error.resets_at
-    except LedgerError as error:
-        outcome.end("failed", "ledger", str(error))
-    except Exception as error:
-        outcome.end("failed", "setup" if isinstance(error, RotinaError | OSError) else "internal", _explained(error))
+        case RunError():
+            outcome.end("failed", error.reason, str(error))
+            outcome.resets_at = error.resets_at
+        case LedgerError():
+            outcome.end("failed", "ledger", str(error))
+        case RotinaError() | OSError():
+            outcome.end("failed", "setup", _explained(error))
+        case _:
+            outcome.end("failed", "internal", _explained(error))
 
 
 def _explained(error: Exception) -> str:
