@@ -1,6 +1,7 @@
 """The `rotina` command. A subcommand's module is imported only when it is called."""
 
 import contextlib
+import gc
 import importlib
 import sys
 from typing import Any
@@ -106,3 +107,5 @@ def rotina() -> None:
       rotina run tests
       rotina inbox
     """
+    gc.freeze()
+    gc.enable()
