@@ -55,12 +55,17 @@ class Recorder:
         with contextlib.suppress(LedgerError):
             with self._db.write():
                 output.append(self._db, self._run_id, [*self._head, *self._tail])
-            self.take_unstored()
+            self._forget()
 
     def take_unstored(self) -> list[Piece]:
         pieces = [*self._head, *self._tail]
-        self._head, self._tail, self._store_at = [], deque(), None
+        self._forget()
         return pieces
+
+    def _forget(self) -> None:
+        self._head.clear()
+        self._tail.clear()
+        self._store_at = None
 
     def _add(self, kind: EntryKind, data: bytes) -> None:
         in_head = self._position < KEPT_OUTPUT_BYTES
