@@ -31,7 +31,7 @@ def doctor(context: Context, name: str | None = None) -> list[Check]:
     checks = [
         machine.scheduler(home, status.scheduler, is_needed=not status.healthy),
         service(home, context.environment),
-        machine.watchdog(context.home, db, now),
+        machine.watchdog(home, db, now),
         machine.awake(db, task_id, now),
         settings,
         *([] if name else [machine.sandbox_program(context.environment)]),

@@ -43,7 +43,9 @@ def watchdog(home: Home, db: Database, now: int) -> Check:
     fix = _INSTALL
     if os.path.exists(home.service_link):
         if abs(now - os.lstat(home.service_link).st_mtime * SECOND) < WATCHDOG_MINUTES * MINUTE:
-            return ok("watchdog", f"It has just been installed, and first looks within {WATCHDOG_MINUTES} minutes.")
+            return ok(
+                "watchdog", f"It has just been installed. Once started, it looks every {WATCHDOG_MINUTES} minutes."
+            )
         fix = f"Its timer is installed, so see {home.path('watchdog.log')} for an error, and run {_INSTALL}"
     return warning("watchdog", "No watchdog has looked for a day, so a dead scheduler would go unnoticed.", fix)
 
