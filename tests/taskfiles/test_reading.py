@@ -68,7 +68,7 @@ def test_the_name_is_the_files_unless_it_says_another(read):
         ("if: [ -f x ] && true", 3, "single quotes"),
         ("check: echo a: b", 3, "single quotes"),
         ('check: grep "a # b" x', 3, "drops all from the #"),
-        ("prompt: Fix issue #12", 3, "drops all from the #"),
+        ("prompt: Restock shelf #12", 3, "drops all from the #"),
         ("check: 'open\nmodel: x\n", 3, "not valid YAML"),
         ("when:daily\nmodel: x", 3, "not valid YAML"),
         ("env:\n\t- A=1", 4, "not tabs"),

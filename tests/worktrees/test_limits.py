@@ -114,14 +114,14 @@ def test_a_run_that_wrecks_its_git_directory_loses_no_file(bench):
 def test_in_place_a_run_cannot_plant_hooks_or_configuration(bench):
     shell(
         bench.project,
-        "mkdir .githooks lib; touch shared.config; git config include.path ../shared.config;"
-        "git config -f shared.config core.hooksPath .githooks;"
+        "mkdir .githooks lib; touch common.config; git config include.path ../common.config;"
+        "git config -f common.config core.hooksPath .githooks;"
         "git config -f .gitmodules submodule.lib.path lib; echo 'gitdir: ../.git/modules/lib' > lib/.git",
     )
     before = contents(bench.project)
     bench.confined(
         "set +e; mv .git moved; mv lib moved; for file in .git/config .git/commondir .githooks/pre-commit "
-        "shared.config lib/.git allowed; do echo x > $file; done",
+        "common.config lib/.git allowed; do echo x > $file; done",
         bench.project,
         (),
         protected_paths(str(bench.project)),

@@ -114,7 +114,7 @@ class _Reader:
         return items
 
     def _unquoted(self, event: yaml.ScalarEvent) -> str | None:
-        """Refuses what looks cut short by a comment: `Fix issue #12`, `echo "a # b"`."""
+        """Refuses what looks cut short by a comment: `Restock shelf #12`, `echo "a # b"`."""
         text, end = event.value, event.end_mark
         row = self._rows[end.line] if end and end.line < len(self._rows) else ""
         comment = end and re.compile(r"[ \t]+#(\S?)").match(row, end.column)
